@@ -1,0 +1,40 @@
+VENV ?= .venv
+BIN := $(VENV)/bin
+# DGL publishes wheels for these two only.
+PYTHON ?= $(shell for p in python3 python3.12 python3.11 python; do \
+	$$p -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null \
+	&& echo $$p && break; done)
+INSTALLED := $(VENV)/.installed
+
+.PHONY: run test lint typecheck install
+
+run: $(INSTALLED)
+	$(BIN)/faultgraph run $(ARGS)
+
+test: $(INSTALLED)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy must see the three folders under their installed names.
+typecheck:
+	@mkdir -p build/typing/faultgraph
+	@echo '__version__: str' > build/typing/faultgraph/__init__.pyi
+	@for name in bench datasets models; do ln -sfn ../../../$$name build/typing/faultgraph/$$name; done
+	$(BIN)/mypy
+
+install: $(INSTALLED)
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "faultgraph needs Python 3.11 or 3.12, and found neither." \
+		"Install one, or name it: make PYTHON=/path/to/python3.12"; exit 1; }
+	@$(PYTHON) -m venv $(VENV) || { echo "$(PYTHON) cannot create environments." \
+		"On Debian or Ubuntu: apt install python3-venv"; exit 1; }
+
+$(INSTALLED): pyproject.toml constraints.txt CMakeLists.txt $(shell find csrc -type f) | $(BIN)/pip
+	@command -v $(firstword $(CXX)) >/dev/null || { echo "faultgraph needs a C++17 compiler, and found no" \
+		"'$(CXX)'. On Debian or Ubuntu: apt install g++. Or name one: make CXX=clang++"; exit 1; }
+	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
+	@touch $@

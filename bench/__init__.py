@@ -1,0 +1,1 @@
+"""Studies, results, statistics, reports, profiling and the command line."""

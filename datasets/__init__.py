@@ -1,0 +1,1 @@
+"""Recordings, data sets, splits and samples."""

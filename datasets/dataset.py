@@ -1,0 +1,62 @@
+"""Recordings, and labelled collections of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One continuous measurement: `samples` is `[channels, time]`, and the rate is in Hz if known."""
+
+    samples: NDArray[np.floating]
+    sample_rate: float | None
+    channels: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRecording:
+    """A recording inside a data set: finite float32 `[channels, time]` at the set's rate, often memory-mapped.
+
+    `digest` identifies the values of `samples`, wherever they are stored. `original_rate` is the rate before
+    any resampling.
+    """
+
+    name: str
+    samples: NDArray[np.float32]
+    digest: str
+    label: str
+    condition: str = "all"
+    specimen: str | None = None
+    original_rate: float | None = None
+
+    @property
+    def length(self) -> int:
+        return self.samples.shape[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Labelled recordings with one rate and one list of channels.
+
+    Recordings of one class and condition stand in the order in which they were taken. `classes` and
+    `conditions` give the order of tables, and a class's position is its index in a model's output.
+    """
+
+    name: str
+    recordings: tuple[LabelledRecording, ...]
+    classes: tuple[str, ...]
+    conditions: tuple[str, ...]
+    channels: tuple[str, ...]
+    sample_rate: float | None
+    simulated: bool = False
+    citation: str = ""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with any value or label, but not with the place or the names of the files."""
+        content = [(r.digest, r.label, r.condition, r.specimen) for r in self.recordings]
+        return xxhash.xxh3_128_hexdigest(repr((content, self.classes, self.sample_rate)).encode())

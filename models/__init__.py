@@ -1,0 +1,1 @@
+"""Window features, the graph kernel, layers and networks."""
