@@ -1,0 +1,51 @@
+"""The hardware and software on which something was measured."""
+
+import platform
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+PACKAGES = ("faultgraph", "torch", "dgl", "torch_geometric", "numpy", "scipy", "scikit-learn")
+
+
+def describe_environment(device: object = "cpu") -> dict[str, Any]:
+    """Timings are comparable only between environments whose `hardware` is equal."""
+    hardware = {
+        "cpu": _cpu_name(),
+        "cores": usable_cores(),
+        "memory_gb": round(psutil.virtual_memory().total / 2**30),
+        "system": f"{platform.system()} {platform.machine()}",
+    }
+    if str(device).startswith("cuda"):
+        import torch
+
+        hardware["gpu"] = torch.cuda.get_device_name(str(device))
+    return {"hardware": hardware, "versions": dict(_versions())}
+
+
+def usable_cores() -> int:
+    """Physical cores, less those that an affinity mask or a container's quota keeps from this process."""
+    from loky import cpu_count
+
+    return int(cpu_count(only_physical_cores=True))
+
+
+@cache
+def _cpu_name() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    for line in cpuinfo.read_text().splitlines() if cpuinfo.exists() else []:
+        if line.startswith("model name"):
+            return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
+
+
+@cache
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in PACKAGES:
+        for distribution in metadata.distributions(name=package):
+            versions.setdefault(package, distribution.version)
+    return versions

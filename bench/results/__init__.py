@@ -1,0 +1,1 @@
+"""Stored runs, and the measures that come from their predictions."""

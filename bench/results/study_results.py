@@ -1,0 +1,115 @@
+"""A finished study, read from its folder alone."""
+
+import json
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from faultgraph.bench.errors import UsageError
+from faultgraph.bench.results.manifest import Row
+from faultgraph.bench.results.metrics import evaluate
+from faultgraph.bench.results.records import Predictions, Record, scored_group
+from faultgraph.bench.results.store import Store
+
+# Rows that agree in SCENARIO faced the same test, and rows that agree in CONTENDER are one model.
+SCENARIO = ["dataset", "split", "sweep", "snr_db"]
+TASK = ["train_on", "test_on"]
+CONTENDER = ["model", "variant"]
+
+COLUMNS = [
+    *["dataset", "split", "train_on", "test_on", "model", "variant", "sweep", "input", "snr_db", "seed"],
+    *["status", "test_samples", "accuracy", "balanced_accuracy", "macro_f1", "calibration_error"],
+    *["majority_baseline", "window_accuracy", "validation_accuracy", "validation_loss", "best_epoch"],
+    *["parameters", "preprocess_s", "train_s", "infer_ms", "peak_memory_mb"],
+    *["backend", "device", "threads", "jobs", "recipe", "noise", "trained_with_noise"],
+    *["simulated", "optimistic", "faithful", "error", "recall", "settings"],
+]
+_COUNTS = ["test_samples", "best_epoch", "parameters", "threads", "jobs"]
+_MEASURES = ["accuracy", "balanced_accuracy", "macro_f1", "calibration_error", "majority_baseline"]
+_FOLD_MEANS = ["validation_accuracy", "validation_loss", "preprocess_s", "train_s"]
+
+
+class StudyResults:
+    """Row `i` of `table` is `manifest.rows[i]`, and `i` is what the methods here take."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        store = Store(folder)
+        self.manifest = store.load_manifest()
+        self._load = lru_cache(maxsize=64)(store.load)
+        self._predictions: dict[int, Predictions] = {}
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """`COLUMNS`, then one column per swept setting. A failed row has its `error` and no measures."""
+        rows = self.manifest.rows
+        swept = list(dict.fromkeys(key for row in rows for key in row.swept if key not in COLUMNS))
+        try:
+            table = pd.DataFrame([self._cells(i, row) for i, row in enumerate(rows)], columns=COLUMNS + swept)
+        except (KeyError, IndexError) as error:
+            raise UsageError(f"{self.folder}/study.json does not match its runs: no {error}.") from None
+        return table.astype({"snr_db": float, "window_accuracy": float, **dict.fromkeys(_COUNTS, "Int64")})
+
+    def record(self, row: int) -> Record:
+        """The run behind a row that has not failed; with folds, the first of them."""
+        return self._load(self.manifest.rows[row].runs[0])
+
+    def predictions(self, row: int) -> Predictions:
+        """The test samples of a row that has not failed, over all of its folds."""
+        if row not in self._predictions:
+            about = self.manifest.rows[row]
+            folds = [_fold_predictions(self._load(key), about) for key in about.runs]
+            joined = {name: np.concatenate([fold[name] for fold in folds]) for name in folds[0]}
+            self._predictions[row] = Predictions(**joined)
+        return self._predictions[row]
+
+    def latencies(self, row: int) -> NDArray[np.float64]:
+        """Milliseconds from one raw sample to its logits, one median per round; empty if not measured."""
+        key = self.manifest.rows[row].cost
+        return self._load(key).arrays["infer_ms"] if key else np.empty(0)
+
+    def _cells(self, index: int, row: Row) -> dict[str, Any]:
+        dataset = self.manifest.datasets[row.dataset]
+        cells = row.swept | row.model_dump(include=set(COLUMNS))
+        cells |= {
+            "status": "failed" if row.error else "ok",
+            "simulated": dataset.simulated,
+            "faithful": self.manifest.models[row.model].faithful,
+            "settings": json.dumps(row.settings, ensure_ascii=False),
+        }
+        if row.error:
+            return cells
+
+        predictions = self.predictions(index)
+        scores = evaluate(predictions.labels, predictions.probabilities)
+        recall = dict(zip(dataset.classes, scores.recall.round(6).tolist(), strict=False))
+        cells |= {name: getattr(scores, name) for name in _MEASURES}
+        cells |= {"test_samples": len(predictions.labels), "recall": json.dumps(recall, ensure_ascii=False)}
+        if predictions.window_accuracy is not None:
+            cells["window_accuracy"] = float(predictions.window_accuracy.mean())
+
+        folds = [self._load(key).facts for key in row.runs]
+        cells |= {name: sum(fold[name] for fold in folds) / len(folds) for name in _FOLD_MEANS}
+        cells |= {
+            name: folds[0][name] for name in ["best_epoch", "parameters", "backend", "device", "threads"]
+        }
+        cells["jobs"] = max(fold["jobs"] for fold in folds)
+        if row.cost:
+            cells["infer_ms"] = float(np.median(self.latencies(index)))
+            cells["peak_memory_mb"] = self._load(row.cost).facts["peak_memory_mb"]
+        return cells
+
+
+def _fold_predictions(record: Record, row: Row) -> dict[str, NDArray[Any]]:
+    samples = {name: record.arrays[f"test/{row.test_on}/{name}"] for name in ["ids", "recordings", "labels"]}
+    scored = record.group(scored_group(row.test_on, row.snr_db))
+    return samples | {"probabilities": scored["probabilities"]} | scored
+
+
+def load_results(folder: str | Path) -> pd.DataFrame:
+    """The rows of `results.csv`, with their types, rebuilt from the stored predictions."""
+    return StudyResults(folder).table
