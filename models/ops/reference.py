@@ -77,15 +77,16 @@ def recurrence(family: str, degree: int) -> tuple[float, float]:
     return (2 * degree + 1) / (degree + 1), degree / (degree + 1)
 
 
+def polynomial_terms(scaled: Tensor, x: Tensor, order: int, family: str) -> Tensor:
+    terms = [x, scaled @ x] if order > 0 else [x]
+    for degree in range(1, order):
+        a, b = recurrence(family, degree)
+        terms.append(torch.baddbmm(terms[-2], scaled, terms[-1], alpha=a, beta=-b))
+    return torch.stack(terms, dim=2)
+
+
 def legendre_basis(
     adjacency: Tensor, x: Tensor, order: int, family: str = "legendre", normalized: bool = False
 ) -> Tensor:
     """P_0(S) x ... P_order(S) x: [B, n, n], [B, n, F] -> [B, n, order + 1, F]."""
-    terms = [x]
-    if order > 0:
-        scaled = scaled_laplacian(adjacency, normalized)
-        terms.append(scaled @ x)
-        for degree in range(1, order):
-            a, b = recurrence(family, degree)
-            terms.append(a * (scaled @ terms[-1]) - b * terms[-2])
-    return torch.stack(terms, dim=2)
+    return polynomial_terms(scaled_laplacian(adjacency, normalized), x, order, family)

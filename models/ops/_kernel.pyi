@@ -1,0 +1,10 @@
+from collections.abc import Callable
+
+from faultgraph.models.ops.native import Call
+
+cpu_variants: dict[str, Callable[[Call, int], None]]
+has_cuda: bool
+
+def cuda_obstacle(device: int, /) -> str | None: ...
+def cuda_workspace_bytes(call: Call, device: int, /) -> int: ...
+def run_cuda(call: Call, device: int, stream: int, workspace: int, /) -> None: ...

@@ -1,0 +1,104 @@
+"""Calls into the compiled kernel, for float32 tensors whose shapes have been checked."""
+
+import functools
+import os
+import warnings
+
+import torch
+from torch import Tensor
+
+from faultgraph.models.errors import ModelError
+from faultgraph.models.ops import _kernel
+from faultgraph.models.ops.allocation import empty
+
+# graphs, nodes, features; k, bandwidth; order, chebyshev, normalized; then the addresses, or 0, of
+# x, adjacency, scaled, basis, basis_gradient and x_gradient. A plain tuple is the cheapest to pass.
+Call = tuple[int, int, int, int, float, int, bool, bool, int, int, int, int, int, int]
+
+cpu_variant = os.environ.get("FAULTGRAPH_CPU_KERNEL", "").lower() or next(iter(_kernel.cpu_variants))
+if cpu_variant not in _kernel.cpu_variants:
+    raise ModelError(
+        f"FAULTGRAPH_CPU_KERNEL is {cpu_variant!r}, but this processor runs only"
+        f" {', '.join(_kernel.cpu_variants)}; name one of those or unset it."
+    )
+
+
+@torch.compiler.assume_constant_result
+def runs_on_gpu(device_index: int) -> bool:
+    return _check_gpu(device_index)
+
+
+@functools.cache
+def _check_gpu(device_index: int) -> bool:
+    obstacle = _kernel.cuda_obstacle(device_index) if _kernel.has_cuda else "it was built without CUDA"
+    if obstacle:
+        warnings.warn(
+            f"faultgraph's kernel cannot run on this GPU ({obstacle}), so the slower torch reference is used."
+            " To get the kernel, put the nvcc of a CUDA toolkit that your driver supports on PATH, and in"
+            " faultgraph's folder run: pip install . -Ccmake.define.FAULTGRAPH_CUDA=ON",
+            stacklevel=2,
+        )
+    return not obstacle
+
+
+def _launch(call: Call, like: Tensor) -> None:
+    if call[0] == 0:
+        return
+    if like.is_cpu:
+        _kernel.cpu_variants[cpu_variant](call, torch.get_num_threads())
+        return
+    device = like.get_device()
+    size = _kernel.cuda_workspace_bytes(call, device)
+    # torch's allocator reuses this only for later work on the same stream, so it may be dropped at once.
+    workspace = like.new_empty(size, dtype=torch.uint8) if size else None
+    stream = torch._C._cuda_getCurrentRawStream(device)
+    _kernel.run_cuda(call, device, stream, _address(workspace))
+
+
+def _address(tensor: Tensor | None) -> int:
+    return 0 if tensor is None else tensor.data_ptr()
+
+
+def _plain(tensor: Tensor) -> Tensor:
+    """The tensor with its values laid out in memory: views may have strides, or a pending negation."""
+    return tensor.resolve_neg().contiguous() if tensor.is_neg() else tensor.contiguous()
+
+
+def knn_graph(x: Tensor, k: int, bandwidth: float) -> Tensor:
+    x = _plain(x)
+    graphs, nodes, features = x.shape
+    adjacency = empty(x, graphs, nodes, nodes)
+    addresses = (x.data_ptr(), adjacency.data_ptr(), 0, 0, 0, 0)
+    _launch((graphs, nodes, features, k, bandwidth, 0, False, False, *addresses), x)
+    return adjacency
+
+
+def expand(
+    x: Tensor,
+    adjacency: Tensor | None,
+    k: int,
+    bandwidth: float,
+    order: int,
+    chebyshev: bool,
+    normalized: bool,
+    keep_scaled: bool,
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """The basis, the adjacency (built from x if k > 0) and, if asked, S for the backward pass."""
+    x = _plain(x)
+    graphs, nodes, features = x.shape
+    adjacency = empty(x, graphs, nodes, nodes) if adjacency is None else _plain(adjacency)
+    scaled = empty(x, graphs, nodes, nodes) if keep_scaled else None
+    basis = empty(x, graphs, nodes, order + 1, features)
+    addresses = (x.data_ptr(), adjacency.data_ptr(), _address(scaled), basis.data_ptr(), 0, 0)
+    _launch((graphs, nodes, features, k, bandwidth, order, chebyshev, normalized, *addresses), x)
+    return basis, adjacency, scaled
+
+
+def expand_backward(scaled: Tensor, basis_gradient: Tensor, chebyshev: bool) -> Tensor:
+    """sum_j P_j(S) g_j, the gradient of x."""
+    scaled, basis_gradient = _plain(scaled), _plain(basis_gradient)
+    graphs, nodes, terms, features = basis_gradient.shape
+    x_gradient = empty(scaled, graphs, nodes, features)
+    addresses = (0, 0, scaled.data_ptr(), 0, basis_gradient.data_ptr(), x_gradient.data_ptr())
+    _launch((graphs, nodes, features, 0, 0.0, terms - 1, chebyshev, False, *addresses), scaled)
+    return x_gradient
