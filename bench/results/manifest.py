@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 
 class DatasetInfo(BaseModel):
@@ -67,4 +67,4 @@ class Manifest(BaseModel):
     environment: dict[str, Any]
     datasets: dict[str, DatasetInfo]
     models: dict[str, ModelInfo]
-    rows: list[Row]
+    rows: list[Row] = Field(min_length=1)

@@ -48,13 +48,12 @@ class Store:
         finally:
             lock.release()
 
-    def has(self, key: str) -> bool:
-        """Whether the record is there and whole."""
+    def find(self, key: str) -> Record | None:
+        """The record, if it is there and whole."""
         try:
-            self.load(key)
+            return self.load(key)
         except UsageError:
-            return False
-        return True
+            return None
 
     def load(self, key: str) -> Record:
         path = self._path(key)
@@ -75,6 +74,11 @@ class Store:
         arrays = {name: np.ascontiguousarray(array) for name, array in record.arrays.items()}
         header = {"version": str(RECORD_VERSION), "facts": facts, "checksum": _checksum(facts, arrays)}
         self._replace(self._path(key), safetensors.numpy.save(arrays, header))
+
+    def save_failure(self, key: str, details: str) -> None:
+        """Kept for reading only: a failed run is tried again by the next command."""
+        (self.folder / "failures").mkdir(exist_ok=True)
+        write_atomically(self.folder / "failures" / f"{key}.txt", details.encode(errors="replace"))
 
     def load_manifest(self) -> Manifest:
         path = self._manifest

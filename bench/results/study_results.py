@@ -25,7 +25,7 @@ COLUMNS = [
     *["status", "test_samples", "accuracy", "balanced_accuracy", "macro_f1", "calibration_error"],
     *["majority_baseline", "window_accuracy", "validation_accuracy", "validation_loss", "best_epoch"],
     *["parameters", "preprocess_s", "train_s", "infer_ms", "peak_memory_mb"],
-    *["backend", "device", "threads", "jobs", "recipe", "noise", "trained_with_noise"],
+    *["backend", "device", "repeatable", "threads", "jobs", "recipe", "noise", "trained_with_noise"],
     *["simulated", "optimistic", "faithful", "error", "recall", "settings"],
 ]
 _COUNTS = ["test_samples", "best_epoch", "parameters", "threads", "jobs"]
@@ -98,6 +98,8 @@ class StudyResults:
             name: folds[0][name] for name in ["best_epoch", "parameters", "backend", "device", "threads"]
         }
         cells["jobs"] = max(fold["jobs"] for fold in folds)
+        # Some of torch's GPU kernels add in no fixed order, so one seed may give other numbers next time.
+        cells["repeatable"] = cells["device"] == "cpu"
         if row.cost:
             cells["infer_ms"] = float(np.median(self.latencies(index)))
             cells["peak_memory_mb"] = self._load(row.cost).facts["peak_memory_mb"]

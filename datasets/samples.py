@@ -1,0 +1,94 @@
+"""Samples: stretches of recordings, kept as positions and read only on demand."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import xxhash
+from cachetools import cached
+from numpy.typing import NDArray
+
+from faultgraph.datasets.dataset import Dataset, LabelledRecording
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Sample i is the `length` points from `starts[i]` of the data set's recording number `recordings[i]`."""
+
+    recordings: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    length: int
+
+    @classmethod
+    def join(cls, parts: Iterable[Self]) -> Self:
+        parts = list(parts)
+        recordings = np.concatenate([part.recordings for part in parts])
+        return cls(recordings, np.concatenate([part.starts for part in parts]), parts[0].length)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, index: slice | NDArray[np.integer] | NDArray[np.bool_]) -> Self:
+        return type(self)(self.recordings[index], self.starts[index], self.length)
+
+    def labels(self, dataset: Dataset) -> NDArray[np.int64]:
+        index = {label: i for i, label in enumerate(dataset.classes)}
+        return np.array([index[r.label] for r in dataset.recordings], dtype=np.int64)[self.recordings]
+
+    def recording_ids(self, dataset: Dataset) -> NDArray[np.uint64]:
+        """Equal for equal signals, whatever their files are called."""
+        ids = [xxhash.xxh3_64_intdigest(r.digest.encode()) for r in dataset.recordings]
+        return np.array(ids, dtype=np.uint64)[self.recordings]
+
+    def ids(self, dataset: Dataset) -> NDArray[np.uint64]:
+        """Equal for the same stretch of the same signal, in any study."""
+        return self.recording_ids(dataset) + self.starts.astype(np.uint64) + np.uint64(self.length << 40)
+
+    def read(
+        self, dataset: Dataset, snr_db: float | None = None, scale_by_recording: bool = False
+    ) -> NDArray[np.float32]:
+        """The signals as one batch `[samples, channels, length]`.
+
+        White noise is added at `snr_db` below each channel's own power about its mean. It is seeded by the
+        sample's id, so every model meets the same noise. `scale_by_recording` is the papers' min-max scaling,
+        which tells a model what recording a sample is from.
+        """
+        batch = np.empty((len(self), len(dataset.channels), self.length), dtype=np.float32)
+        for signal, recording, start in zip(batch, self.recordings, self.starts, strict=True):
+            signal[:] = dataset.recordings[recording].samples[:, start : start + self.length]
+        if scale_by_recording:
+            for recording in np.unique(self.recordings):
+                low, span = _extent(dataset.recordings[recording])
+                rows = self.recordings == recording
+                batch[rows] = (batch[rows] - low) / np.where(span > 0, span, 1)
+        if snr_db is not None:
+            for signal, seed in zip(batch, self.ids(dataset), strict=True):
+                deviation = signal.std(1, keepdims=True, dtype=np.float64) * 10 ** (-snr_db / 20)
+                signal += deviation * np.random.default_rng(seed).standard_normal(signal.shape, np.float32)
+        return batch
+
+
+@cached(WeakKeyDictionary(), key=lambda recording: recording)
+def _extent(recording: LabelledRecording) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    return recording.samples.min(1, keepdims=True), np.ptp(recording.samples, axis=1, keepdims=True)
+
+
+def disjoint_samples(dataset: Dataset, recording: int, length: int, gap: int = 0) -> Samples:
+    """As many samples as fit into one recording, `gap` points apart."""
+    starts = np.arange(0, dataset.recordings[recording].length - length + 1, length + gap)
+    return Samples(np.full_like(starts, recording), starts, length)
+
+
+def overlapping(disjoint: Samples, stride: int) -> Samples:
+    """Cuts each unbroken run of `disjoint` anew, every `stride` points. Nothing outside the runs is touched."""
+    order = np.lexsort((disjoint.starts, disjoint.recordings))
+    recordings, starts = disjoint.recordings[order], disjoint.starts[order]
+    # A hole that could hold a sample belongs to another side of the split.
+    breaks = np.flatnonzero((np.diff(recordings) != 0) | (np.diff(starts) >= 2 * disjoint.length)) + 1
+    parts = []
+    for first, stop in zip([0, *breaks], [*breaks, len(starts)], strict=True):
+        cut = np.arange(starts[first], starts[stop - 1] + 1, stride)
+        parts.append(Samples(np.full_like(cut, recordings[first]), cut, disjoint.length))
+    return Samples.join(parts)
