@@ -10,11 +10,15 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """One continuous measurement: `samples` is `[channels, time]`, and the rate is in Hz if known."""
+    """One continuous measurement: `samples` is `[channels, time]`, and the rate is in Hz if known.
+
+    `uneven` says that the rate is unknown because the file's times are not evenly spaced.
+    """
 
     samples: NDArray[np.floating]
     sample_rate: float | None
     channels: tuple[str, ...]
+    uneven: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,7 @@ class Dataset:
 
     Recordings of one class and condition stand in the order in which they were taken. `classes` and
     `conditions` give the order of tables, and a class's position is its index in a model's output.
+    `rate_inferred` says that the publishers state no rate, and this one was deduced.
     """
 
     name: str
@@ -54,6 +59,7 @@ class Dataset:
     sample_rate: float | None
     simulated: bool = False
     citation: str = ""
+    rate_inferred: bool = False
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,0 +1,184 @@
+"""Public data sets by name. Each is a description that the general readers follow."""
+
+import logging
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from faultgraph.datasets.dataset import Dataset
+from faultgraph.datasets.errors import DataError
+from faultgraph.datasets.memory import cache_folder
+from faultgraph.datasets.names import choose_conditions, listing, natural_key
+from faultgraph.datasets.public import bearings, download, machines
+from faultgraph.datasets.public.description import Fields, PublicSet, Task
+from faultgraph.datasets.readers.request import Channel, Request
+from faultgraph.datasets.sources.assembly import assemble
+from faultgraph.datasets.sources.entry import Entry
+from faultgraph.datasets.sources.folder import files_below
+
+logger = logging.getLogger(__name__)
+
+PUBLIC_SETS = {
+    known.name: known
+    for known in (
+        bearings.CWRU,
+        machines.GEARBOX_BROKEN_TOOTH,
+        machines.PUMP_CAVITATION,
+        machines.SEU,
+        machines.XJTU_GEARBOX,
+        machines.XJTU_SPURGEAR,
+        machines.SDUST,
+        machines.WT_PLANETARY,
+        bearings.PADERBORN,
+        bearings.JNU,
+        bearings.MFPT,
+    )
+}
+SEARCH_DEPTH = 7
+
+
+def load_public(
+    known: PublicSet,
+    task_name: str,
+    channels: tuple[Channel, ...] | None,
+    sample_rate: float | None,
+    conditions: Iterable[str] | None,
+    min_length: int,
+) -> Dataset:
+    if task_name and task_name not in known.tasks:
+        choices = [known.name, *(f"{known.name}:{name}" for name in known.tasks)]
+        raise DataError(f"{known.name} has no task {task_name!r}. Choose from: {listing(choices)}.")
+    name = f"{known.name}:{task_name}" if task_name else known.name
+    task = known.tasks.get(task_name, known.default_task)
+    conditions = conditions if conditions is None or isinstance(conditions, str) else list(conditions)
+    chosen = _choose_channels(known, channels)
+
+    folder, files = _obtain(known, task, conditions, name)
+    entries = [
+        _entry(known, task, folder, path, fields, chosen) for path, fields in files if task.includes(fields)
+    ]
+    if not entries:
+        raise DataError(f"{folder} holds none of the files of {name}. Get them from {known.homepage}.")
+    kept = choose_conditions(
+        sorted((entry.condition for entry in entries), key=natural_key), conditions, name
+    )
+    entries = [entry for entry in entries if entry.condition in kept and not _is_known_bad(known, entry)]
+
+    dataset = assemble(name, entries, sample_rate, min_length)
+    inferred = known.rate_inferred and sample_rate is None
+    if inferred:
+        logger.info(
+            "The rate of %s, %g Hz, is inferred; sample_rate overrides it.", name, dataset.sample_rate
+        )
+    return replace(
+        dataset, conditions=tuple(kept), channels=chosen, citation=known.citation, rate_inferred=inferred
+    )
+
+
+def _choose_channels(known: PublicSet, channels: tuple[Channel, ...] | None) -> tuple[str, ...]:
+    names = list(known.channels)
+    try:
+        chosen = tuple(names[place] for place in Request(channels or known.default_channels).choose(names))
+    except DataError as error:
+        raise DataError(f"{known.name}: {error}") from error
+    if len({known.channel_rates.get(name) for name in chosen}) > 1:
+        raise DataError(
+            f"{known.name}: the channels {listing(chosen)} differ in rate. Choose ones that agree."
+        )
+    return chosen
+
+
+def _entry(
+    known: PublicSet, task: Task, folder: Path, path: Path, fields: Fields, chosen: tuple[str, ...]
+) -> Entry:
+    inside = [known.channels[name] for name in chosen]
+    rate = known.channel_rates.get(chosen[0]) or fields.get("rate") or known.sample_rate
+    return Entry(
+        path,
+        path.relative_to(folder).as_posix(),
+        task.label.format_map(fields),
+        task.condition.format_map(fields),
+        task.specimen.format_map(fields),
+        float(rate) if rate else None,
+        tuple(channel.format_map(fields) if isinstance(channel, str) else channel for channel in inside),
+        tuple(path.with_name(known.channel_files[name]) for name in chosen if known.channel_files),
+    )
+
+
+def _is_known_bad(known: PublicSet, entry: Entry) -> bool:
+    if reason := known.known_bad.get(entry.path.name):
+        logger.warning("Skipped %s: %s.", entry.name, reason)
+    return reason is not None
+
+
+def _obtain(
+    known: PublicSet, task: Task, conditions: Iterable[str] | None, name: str
+) -> tuple[Path, list[tuple[Path, Fields]]]:
+    """The set's folder and files: the user's own copy if there is one, else the cache's, completed by download."""
+    root = os.environ.get("FAULTGRAPH_DATA")
+    own = Path(root).expanduser() / known.name if root else None
+    if own is not None and (files := _find_files(known, own)):
+        _warn_if_incomplete(known, own, files)
+        return own, files
+
+    folder = cache_folder() / "downloads" / known.name
+    files = _find_files(known, folder)
+    where = f"{own} or {folder}" if own else f"{folder}, or in $FAULTGRAPH_DATA/{known.name}"
+    cure = f"Get it from {known.homepage}, and put its {known.file_count} files (such as {known.example}) in {where}."
+    if len(files) < known.file_count and (missing := _missing(known, task, conditions, name, folder, files)):
+        try:
+            download.download(known, missing, folder)
+        except DataError as error:
+            raise DataError(f"{known.name} is not on this machine, and {error}. {cure}") from error
+        files = _find_files(known, folder)
+    if not files:
+        raise DataError(f"{known.name} is not on this machine. {cure}")
+    if known.base_url is None:
+        _warn_if_incomplete(known, folder, files)
+    return folder, files
+
+
+def _missing(
+    known: PublicSet,
+    task: Task,
+    conditions: Iterable[str] | None,
+    name: str,
+    folder: Path,
+    files: list[tuple[Path, Fields]],
+) -> list[str]:
+    """What must still be downloaded for this task and these conditions."""
+    offered = {file: known.fields_of(file) for file in download.checksums(known)}
+    archives = [
+        file for file, fields in offered.items() if fields is None and not download.is_fetched(file, folder)
+    ]
+    wanted = {file: fields for file, fields in offered.items() if fields and task.includes(fields)}
+    if not wanted:
+        return archives
+    kept = choose_conditions(
+        (task.condition.format_map(fields) for fields in wanted.values()), conditions, name
+    )
+    present = [fields for _, fields in files]
+    return [
+        file
+        for file, fields in wanted.items()
+        if task.condition.format_map(fields) in kept and fields not in present
+    ]
+
+
+def _find_files(known: PublicSet, folder: Path) -> list[tuple[Path, Fields]]:
+    """In the natural order of their names, whichever subfolders hold them."""
+    found: dict[object, tuple[Path, Fields]] = {}
+    for path in files_below(folder, SEARCH_DEPTH) if folder.is_dir() else ():
+        if (fields := known.fields_of(path.relative_to(folder).as_posix())) is not None:
+            first, _ = found.setdefault(tuple(fields.items()), (path, fields))
+            if first != path:
+                logger.warning("Skipped %s, which is a second copy of %s.", path, first)
+    return sorted(found.values(), key=lambda pair: natural_key(pair[0].name))
+
+
+def _warn_if_incomplete(known: PublicSet, folder: Path, files: list[tuple[Path, Fields]]) -> None:
+    if len(files) < known.file_count:
+        logger.warning(
+            "%s holds only %d of the %d files of %s.", folder, len(files), known.file_count, known.name
+        )

@@ -1,0 +1,62 @@
+"""How a public set is described: which files it has, and what their names mean."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+Fields = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Task:
+    """A question asked of a set. The templates take a file's fields, and `where` holds patterns that they must fit."""
+
+    summary: str = ""
+    label: str = "{label}"
+    condition: str = "{condition}"
+    specimen: str = "{label}"
+    where: Mapping[str, str] = field(default_factory=dict)
+
+    def includes(self, fields: Fields) -> bool:
+        return all(re.fullmatch(pattern, fields[name]) for name, pattern in self.where.items())
+
+
+@dataclass(frozen=True)
+class PublicSet:
+    """`pattern` fits the end of a file's path in any letter case, and its groups are the file's fields.
+
+    `derive` adds fields that follow from those, or returns None for a file that is no part of the set. A `rate`
+    field replaces `sample_rate`; with neither, the file's own rate is used. `channels` maps the names that users
+    give to templates for the names or indices inside the files. Files are downloaded from `base_url` if
+    `checksums/NAME.txt` lists them.
+    """
+
+    name: str
+    summary: str
+    citation: str
+    licence: str
+    homepage: str
+    pattern: str
+    example: str
+    file_count: int
+    channels: Mapping[str, str | int]
+    default_channels: tuple[str, ...]
+    sample_rate: float | None = None
+    rate_inferred: bool = False
+    channel_rates: Mapping[str, float] = field(default_factory=dict)
+    derive: Callable[[Fields], Fields | None] = lambda fields: {}
+    default_task: Task = field(default_factory=Task)
+    tasks: Mapping[str, Task] = field(default_factory=dict)
+    known_bad: Mapping[str, str] = field(default_factory=dict)
+    # For a set that keeps each channel in a file of its own: the end of that file's name, by channel.
+    channel_files: Mapping[str, str] = field(default_factory=dict)
+    base_url: str | None = None
+    seen_real_files: bool = False
+
+    def fields_of(self, path: str) -> Fields | None:
+        match = re.search(rf"(?:^|/)(?:{self.pattern})$", path, re.IGNORECASE)
+        if match is None:
+            return None
+        fields = {name: value.lower() for name, value in match.groupdict("").items()}
+        derived = self.derive(fields)
+        return None if derived is None else fields | derived

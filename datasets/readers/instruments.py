@@ -1,0 +1,173 @@
+"""Formats of recorders and acquisition software: WAV, TDMS, UFF 58 and LVM."""
+
+import logging
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from faultgraph.datasets.dataset import Recording
+from faultgraph.datasets.errors import DataError
+from faultgraph.datasets.names import fold
+from faultgraph.datasets.readers import axes
+from faultgraph.datasets.readers.decoding import decode
+from faultgraph.datasets.readers.request import SPECTRUM, Request, Signal, distinct
+from faultgraph.datasets.readers.variables import Variables
+
+CUT_SHORT = "is cut short. Copy or export it again."
+UFF_TIME_RESPONSE, UFF_GENERAL, UFF_FREQUENCY_AXIS = 1, 0, 18
+
+
+@dataclass(frozen=True)
+class FullScale:
+    """Integer samples as fractions of full scale, so that files of different depths agree."""
+
+    counts: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __getitem__(self, part: slice) -> np.ndarray:
+        half_range = 2.0 ** (8 * self.counts.itemsize - 1)
+        return self.counts[part] / half_range - (self.counts.dtype.kind == "u")
+
+
+def read_wav(path: Path, request: Request) -> Recording:
+    from scipy.io import wavfile
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", wavfile.WavFileWarning)
+        warnings.filterwarnings("error", "Reached EOF prematurely")
+        try:
+            rate, data = wavfile.read(path, mmap=True)
+        except ValueError:  # 24-bit samples cannot be mapped
+            rate, data = wavfile.read(path)
+    rows = np.atleast_2d(data.T)
+    names = [f"signal[{place}]" for place in range(len(rows))] if len(rows) > 1 else ["signal"]
+    signals = [
+        Signal(name, row if row.dtype.kind == "f" else FullScale(row), float(rate) or None)
+        for name, row in zip(names, rows, strict=True)
+    ]
+    return request.gather([signals[place] for place in request.choose(names)])
+
+
+@dataclass(frozen=True)
+class TdmsValues:
+    channel: Any
+
+    def __len__(self) -> int:
+        return len(self.channel)
+
+    def __getitem__(self, part: slice) -> np.ndarray:
+        return self.channel[part]
+
+    def take(self, positions: np.ndarray) -> np.ndarray:
+        return np.array([self.channel[int(position)] for position in positions])
+
+
+def read_tdms(path: Path, request: Request) -> Recording:
+    from nptdms import TdmsFile
+    from nptdms.log import log_manager
+
+    log_manager.set_level(logging.ERROR)  # it warns of what is refused below
+    variables = Variables()
+
+    def add_properties(key: tuple[str, ...], owner: Any) -> None:
+        for name, value in owner.properties.items():
+            variables.add_setting((*key, name), value)
+
+    # Given a path, the library would trust an index file beside it, which the cache knows nothing of.
+    with path.open("rb") as file, TdmsFile.open(file) as tdms:
+        if tdms.file_status.incomplete_final_segment:
+            raise DataError(CUT_SHORT)
+        add_properties((), tdms)
+        for group in tdms.groups():
+            add_properties((group.name,), group)
+            for channel in group.channels():
+                key = (group.name, channel.name)
+                add_properties(key, channel)
+                if len(channel) and channel.dtype.kind in "biufcM":
+                    variables.vectors.append((key, TdmsValues(channel)))
+                if _is_frequency(
+                    channel.properties.get("wf_xname"), channel.properties.get("wf_xunit_string")
+                ):
+                    variables.spectra.add(key)
+        return variables.read(request)
+
+
+def _is_frequency(*labels: object) -> bool:
+    return any(fold(str(label)) in ("frequency", "hz") for label in labels)
+
+
+def read_uff(path: Path, request: Request) -> Recording:
+    import pyuff
+
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 256, 0))
+        if not file.read().rstrip().endswith(b" -1"):
+            raise DataError(CUT_SHORT)
+    uff = pyuff.UFF(str(path))
+    kinds = list(uff.get_set_types())
+    functions = [uff.read_sets(place) for place, kind in enumerate(kinds) if kind == 58]
+    in_time = [
+        function
+        for function in functions
+        if function["func_type"] in (UFF_TIME_RESPONSE, UFF_GENERAL)
+        and function["abscissa_spec_data_type"] != UFF_FREQUENCY_AXIS
+    ]
+    if functions and not in_time:
+        raise DataError(SPECTRUM)
+    titles = [str(function["id1"]).strip() for function in in_time]
+    if len(set(titles)) < len(titles) or "NONE" in titles:
+        titles = [f"{one['rsp_ent_name'].strip()} {one['rsp_node']}:{one['rsp_dir']}" for one in in_time]
+    names, signals = distinct(titles), []
+    for place in request.choose(names, [f"a data set of type {kind}" for kind in kinds]):
+        function = in_time[place]
+        values, step = function["data"], function["abscissa_inc"]
+        if len(values) < function["num_pts"]:
+            raise DataError(CUT_SHORT)
+        values = values[: function["num_pts"]]  # writers pad the last row
+        unit = axes.seconds_in(function["abscissa_axis_units_lab"]) or 1.0
+        if function["abscissa_spacing"]:
+            signals.append(Signal(names[place], values, axes.tidy(1 / (step * unit)) if step > 0 else None))
+        else:
+            positions = axes.probe_positions(len(values))
+            timing = axes.rate_from_times(positions, function["x"][positions], unit)
+            signals.append(Signal(names[place], values, *timing))
+    return request.gather(signals)
+
+
+def read_lvm(path: Path, request: Request) -> Recording:
+    import lvm_read
+
+    # `lvm_read.read` would unpickle a cache beside the file.
+    lvm = lvm_read.read_str(decode(path.read_bytes()))
+    segments = [lvm[place] for place in range(lvm["Segments"]) if len(lvm[place].get("data", ()))]
+    if not segments:
+        raise DataError("holds no samples.")
+    first = segments[0]
+    if any(segment["Channel names"] != first["Channel names"] for segment in segments):
+        raise DataError("its segments hold different channels. Save each to a file of its own.")
+    columns = [name for name in first["Channel names"] if name not in ("Comment", "")]
+    data = np.concatenate([segment["data"][:, : len(columns)] for segment in segments])
+    places = [place for place, name in enumerate(columns) if name != "X_Value"]
+    names, signals = distinct([columns[place] for place in places]), []
+    for chosen in request.choose(names):
+        place = places[chosen]
+        # A channel's header cells stand above its own time column, where each has one.
+        own_clock = lvm.get("X_Columns") == "Multi"
+        header = 2 * chosen if own_clock else chosen
+        if _is_frequency(*first.get("X_Dimension", [])[header : header + 1]):
+            raise DataError(SPECTRUM)
+        if columns[0] == "X_Value" and len(data) > 1:
+            positions = axes.probe_positions(len(data))
+            timing = axes.rate_from_times(positions, data[positions, place - 1 if own_clock else 0], 1.0)
+        else:
+            timing = (
+                axes.agreed(axes.rate_named("dt", step) for step in first.get("Delta_X", [])[header:][:1]),
+                False,
+            )
+        signals.append(Signal(names[chosen], data[:, place], *timing))
+    return request.gather(signals)

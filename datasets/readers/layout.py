@@ -1,0 +1,210 @@
+"""The layout of a text table, worked out from its first lines: separator, decimal mark and first row."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from faultgraph.datasets.errors import DataError
+from faultgraph.datasets.readers.request import MAX_CHANNELS
+
+NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?")
+INTEGER = re.compile(r"[-+−]?\d+")
+MISSING = re.compile(r"[-+]?(nan|inf|infinity|∞)|n/?a|null|none|#[a-z/0]+[!?]?|-+|\?", re.IGNORECASE)
+MOMENT = re.compile(r"\d+[-/.]\d+[-/.]\d+([T ].*)?|\d+:\d\d.*")
+ALMOST_NUMBER = re.compile(r"[-+−(]?[.,]?\d")
+COMMENT_MARKS = ("#", "%", "//")
+JUDGED_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A space as the separator stands for any run of blanks."""
+
+    separator: str
+    decimal: str = "."
+
+    def split(self, line: str) -> list[str]:
+        """The cells of a line, without the empty ones at its end."""
+        if self.separator == " ":
+            line = " ".join(line.split())
+        if '"' in line:
+            cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True))
+        else:
+            cells = line.split(self.separator)
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        return cells
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`kinds` says of each column whether it holds a `number`, a `moment` (date or clock time) or `text`."""
+
+    dialect: Dialect
+    first_line: int
+    kinds: list[str]
+    rows: list[list[str]]
+
+    def head(self, column: int) -> NDArray[np.float64]:
+        cells = [row[column] if column < len(row) else "" for row in self.rows]
+        return np.array([to_number(cell) if NUMBER.fullmatch(cell) else np.nan for cell in cells])
+
+
+def to_number(cell: str) -> float:
+    return float(cell.replace(",", ".").replace("−", "-"))
+
+
+def is_filler(line: str) -> bool:
+    """An empty row or a comment."""
+    text = line.strip(",;| \t")
+    return not text or (text.startswith(COMMENT_MARKS) and not MISSING.match(text))
+
+
+def find_layout(lines: list[str]) -> Layout:
+    filled = [place for place, line in enumerate(lines) if not is_filler(line)]
+    # Titles come first, so the last lines with digits in them show best what the data looks like.
+    judged = [lines[place] for place in filled if _has_number(lines[place])][-JUDGED_ROWS:]
+    if not judged:
+        raise DataError("holds no rows of numbers.")
+    separator = _find_separator(judged, [lines[place] for place in filled])
+    rows = [Dialect(separator).split(line) for line in judged]
+    width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
+    if width > MAX_CHANNELS + 2:
+        raise DataError(
+            f"has {width} columns, and a recording has at most {MAX_CHANNELS} channels. "
+            "Save it with one column per channel and one row per instant."
+        )
+    kinds = _column_kinds([row for row in rows if len(row) >= width], width)
+    if "number" not in kinds:
+        raise DataError(f"holds no columns of numbers. One of its lines is {judged[-1][:80]!r}.")
+    first = _find_first_row(lines, filled, Dialect(separator), kinds)
+    rows = [Dialect(separator).split(lines[place]) for place in filled if place >= first][:JUDGED_ROWS]
+    kinds += _sparse_kinds(rows, width)
+    columns = [
+        [row[place] for row in rows if place < len(row)]
+        for place, kind in enumerate(kinds)
+        if kind == "number"
+    ]
+    return Layout(Dialect(separator, _find_decimal(columns, separator)), first, kinds, rows)
+
+
+def _has_number(line: str) -> bool:
+    return any(NUMBER.fullmatch(piece) for piece in re.split(r'[\s,;|"]+', line[:400]))
+
+
+def _find_separator(judged: list[str], lines: list[str]) -> str:
+    def in_most(pattern: str) -> bool:
+        return 2 * sum(bool(re.search(pattern, line.strip())) for line in judged) > len(judged)
+
+    for separator in ";\t|":
+        if in_most(re.escape(separator)):
+            return separator
+    if in_most(r"^([-+−\d.,eE]*\d\.?\s+)+[-+−\d.,eE]+$") or (not in_most(",") and in_most(r"\s")):
+        return "\t" if any("\t" in line for line in judged) and not in_most(r"\S\s+\S") else " "
+    if any("\t" in line for line in judged) and not in_most(r",.*[.,]|\..*,"):
+        return "\t"
+    return ";" if _comma_is_decimal(judged, lines) else ","
+
+
+def _comma_is_decimal(judged: list[str], lines: list[str]) -> bool:
+    """Whether lines like `0,25` are one column with decimal commas rather than two of whole numbers."""
+    numbers = [line.strip() for line in judged if NUMBER.fullmatch(line.strip()) and "." not in line]
+    pairs = [line.split(",") for line in numbers if "," in line]
+    if not pairs or len(numbers) < len(judged) - max(1, len(judged) // 10):
+        return False
+    if any(re.search(r"^[-−]0,|,0\d|[eE]", line) for line in numbers):
+        return True
+    titles = [line for line in lines if not _has_number(line)]
+    if titles:
+        return len(Dialect(",").split(titles[-1])) == 1
+    if len(pairs) > 2 and {
+        int(b[0] or 0) - int(a[0] or 0) for a, b in zip(pairs, pairs[1:], strict=False)
+    } == {1}:
+        return False
+    raise DataError(
+        f"a line such as {','.join(pairs[0])!r} could be one number or two. Add a first line that names the columns."
+    )
+
+
+def _kind(cell: str) -> str:
+    if MOMENT.fullmatch(cell) and not re.fullmatch(r"\d{1,3}(\.\d{3})+", cell):
+        return "moment"
+    # A badly written number still makes its column a signal: refusing it is safer than reading another.
+    return "number" if ALMOST_NUMBER.match(cell) or MISSING.fullmatch(cell) else "text"
+
+
+def _column_kinds(rows: list[list[str]], width: int) -> list[str]:
+    columns = ([_kind(row[place]) for row in reversed(rows) if row[place]] for place in range(width))
+    return [Counter(kinds).most_common(1)[0][0] if kinds else "text" for kinds in columns]
+
+
+def _sparse_kinds(rows: list[list[str]], width: int) -> list[str]:
+    """Further columns that only some rows fill, with remarks or with settings beside the data."""
+    extra = [row[width:] for row in rows if len(row) > width]
+    remarks = all(not NUMBER.fullmatch(cell) for row in extra for cell in row[:1])
+    return ["text"] * max(map(len, extra), default=0) if remarks else []
+
+
+def _find_first_row(lines: list[str], filled: list[int], dialect: Dialect, kinds: list[str]) -> int:
+    lead = next(place for place, kind in enumerate(kinds) if kind != "text")
+
+    def is_data(cells: list[str]) -> bool:
+        if len(cells) <= lead or (len(cells) == 1 < len(kinds)):
+            return False
+        cell = cells[lead] or next(filter(None, cells[lead:]))
+        if kinds[lead] == "moment":
+            return bool(MOMENT.fullmatch(cell))
+        return bool(
+            NUMBER.fullmatch(cell) or MISSING.fullmatch(cell) or re.fullmatch(r"[-−(]?\d[-\d.,' )]*", cell)
+        )
+
+    def is_whole(cells: list[str]) -> bool:
+        return all(INTEGER.fullmatch(cell) for cell in cells if NUMBER.fullmatch(cell))
+
+    for order, place in enumerate(filled):
+        cells = dialect.split(lines[place])
+        if not is_data(cells):
+            continue
+        following = [dialect.split(lines[later]) for later in filled[order + 1 : order + 9]]
+        if (
+            following
+            and is_whole(cells)
+            and not is_data(following[0])
+            and not _has_number(lines[filled[order + 1]])
+        ):
+            continue  # a count or a rate among the titles
+        if (
+            order == 0
+            and following
+            and _is_numbering(cells)
+            and (not cells[0] or not any(map(is_whole, following)))
+        ):
+            continue  # pandas names columns 0, 1, 2
+        return place
+    raise DataError(f"holds no rows of plain numbers. One of its lines is {lines[filled[-1]][:80]!r}.")
+
+
+def _is_numbering(cells: list[str]) -> bool:
+    named = cells if cells[0] else cells[1:]
+    return len(cells) > 1 and named == [str(number) for number in range(len(named))]
+
+
+def _find_decimal(columns: list[list[str]], separator: str) -> str:
+    for column in columns:
+        marked = [cell for cell in column if not INTEGER.fullmatch(cell)]
+        if (
+            marked
+            and all(re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in marked)
+            and any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in column)
+        ):
+            raise DataError(f"{marked[0]!r} may have a thousands separator. Save the numbers without one.")
+    cells = [cell for column in columns for cell in column if NUMBER.fullmatch(cell)]
+    commas, points = sum("," in cell for cell in cells), sum("." in cell for cell in cells)
+    if separator == "," and not commas and not points and len(columns) > 1 and "-0" in cells:
+        raise DataError("commas seem to be both its separator and its decimal mark. Save it with semicolons.")
+    return "," if commas > points else "."

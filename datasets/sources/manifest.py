@@ -1,0 +1,190 @@
+"""manifest.csv, as people type it and spreadsheets save it."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from faultgraph.datasets.errors import DataError
+from faultgraph.datasets.names import fold, listing, words
+from faultgraph.datasets.readers import axes, check_file
+from faultgraph.datasets.readers.decoding import decode
+from faultgraph.datasets.sources.entry import MAX_FILES, Entry
+from faultgraph.datasets.sources.folder import refuse_near_twins, visible
+
+MAX_BYTES = 64 << 20
+MAX_TITLE_ROWS = 100
+# Each column's spellings, without spaces and punctuation. The first that a header has is the one read.
+COLUMNS = {
+    "file": ("file", "filename", "filepath", "path", "files"),
+    "label": ("label", "class", "labels"),
+    "condition": ("condition", "conditions"),
+    "specimen": ("specimen", "specimens"),
+    "sample_rate_hz": ("sampleratehz", "samplerate", "samplingratehz", "samplingrate", "samplingfrequency"),
+    "channel": ("channel", "channels"),
+}
+SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)")
+NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "unknown", "-", "?"}
+
+
+def find_manifest(folder: Path) -> Path | None:
+    found = {child.name.lower(): child for child in visible(folder)}
+    names = (
+        "manifest.csv",
+        "manifest.tsv",
+        "manifest.csv.txt",
+        "manifest.xlsx",
+        "manifest.xls",
+        "manifest.ods",
+    )
+    return next((found[name] for name in names if name in found), None)
+
+
+def read_manifest(path: Path) -> list[Entry]:
+    try:
+        rows = list(_rows(path))
+    except DataError as error:
+        raise DataError(f"The manifest {path} {error}") from error
+    if not rows:
+        raise DataError(f"The manifest {path} lists no files.")
+    files = Files(path.parent)
+    has_conditions = any(row.get("condition") for _, row in rows)
+    entries, problems = [], []
+    listed: dict[object, int] = {}
+    for line, row in rows:
+        try:
+            entry = _entry(row, files, has_conditions)
+            if (earlier := listed.setdefault((entry.path, entry.channels), line)) != line:
+                raise DataError(f"repeats {entry.name} from line {earlier}. List each recording once.")
+            entries.append(entry)
+        except DataError as error:
+            problems.append(f"  line {line} {error}")
+    if problems:
+        raise DataError("\n".join([f"The manifest {path} cannot be used:", *problems]))
+    refuse_near_twins(entries, str(path))
+    return entries
+
+
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    check_file(path)
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise DataError("is a workbook. Save it as manifest.csv.")
+    if path.stat().st_size > MAX_BYTES:
+        raise DataError(
+            f"is larger than {MAX_BYTES >> 20} MB, the limit for a list of up to {MAX_FILES} files."
+        )
+    lines = io.StringIO(decode(path.read_bytes()), newline=None).readlines()
+    start, separator, header = _find_header(lines)
+    places = _column_places(header)
+    reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            line = start + 1 + reader.line_num
+            cells = [unicodedata.normalize("NFC", cell).strip() for cell in cells]
+            is_comment = cells and cells[0].startswith("#") and (cells[0][1:2] in " #" or not any(cells[1:]))
+            if not any(cells) or is_comment or cells == header:
+                continue
+            if any(cells[len(header) :]):
+                raise DataError(
+                    f"has more cells on line {line} than its header has names. "
+                    f"Put quotes around a value that holds {separator!r}."
+                )
+            yield line, {name: cells[place] if place < len(cells) else "" for name, place in places.items()}
+    except csv.Error as error:
+        raise DataError(f"is not valid CSV at line {start + 1 + reader.line_num}: {error}.") from error
+
+
+def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
+    for place, line in enumerate(lines[:MAX_TITLE_ROWS]):
+        for separator in ",;\t|":
+            cells = next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True), [])
+            keys = {"".join(words(cell)) for cell in cells}
+            if keys & set(COLUMNS["file"]) and keys & set(COLUMNS["label"]):
+                header = [cell.strip() for cell in cells]
+                while not header[-1]:
+                    header.pop()
+                return place, separator, header
+    first = next((line.strip() for line in lines if line.strip()), "")
+    raise DataError(f"needs a header row with the columns file and label. It begins with {first[:100]!r}.")
+
+
+def _column_places(header: list[str]) -> dict[str, int]:
+    keys = ["".join(words(cell)) for cell in header]
+    places = {}
+    for name, spellings in COLUMNS.items():
+        if key := next((spelling for spelling in spellings if spelling in keys), None):
+            if keys.count(key) > 1:
+                raise DataError(f"has {keys.count(key)} columns named {name}. Keep one.")
+            places[name] = keys.index(key)
+    return places
+
+
+def _entry(row: dict[str, str], files: "Files", has_conditions: bool) -> Entry:
+    for name, cell in row.items():
+        if (
+            SPREADSHEET_ERROR.fullmatch(cell)
+            or not all(c.isprintable() or c.isspace() for c in cell)
+            or "\n" in cell
+        ):
+            raise DataError(f"has {cell[:60]!r} as its {name}. Correct the cell, or close its quotes.")
+    required = ["file", "label", "condition"] if has_conditions else ["file", "label"]
+    if missing := [name for name in required if not row[name]]:
+        raise DataError(
+            f"has no {' and no '.join(missing)} ({listing(filter(None, row.values()))}). Fill it in."
+        )
+    name = row["file"].replace("\\", "/")
+    channels = tuple(filter(None, (channel.strip() for channel in row.get("channel", "").split(";"))))
+    specimen = row.get("specimen", "")
+    return Entry(
+        files.find(name),
+        name,
+        " ".join(row["label"].split()),
+        " ".join(row.get("condition", "").split()) or "all",
+        " ".join(specimen.split()) or None,
+        _rate(row.get("sample_rate_hz", "")),
+        channels or None,
+    )
+
+
+def _rate(cell: str) -> float | None:
+    if fold(cell) in NO_VALUE:
+        return None
+    text = fold(cell).removesuffix("hz").strip()
+    value = axes.written_number(text.removesuffix("k").strip())
+    if value is None or not 0 < value < 1e15:
+        raise DataError(
+            f"has the sample rate {cell!r}, which is not clearly one positive number. "
+            "Write it in Hz without a thousands separator, as in 12000."
+        )
+    return axes.tidy(value * 1000) if text.endswith("k") else value
+
+
+class Files:
+    """Finds a listed file even if the manifest was written where letter case or Unicode form do not matter."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._children = lru_cache(maxsize=None)(self._list)
+
+    def find(self, name: str) -> Path:
+        exact = path = self.folder / name
+        try:
+            if exact.exists():
+                return exact.resolve()
+            path = self.folder
+            for part in Path(name).parts:
+                alike = self._children(path).get(fold(part), [])
+                path = alike[0] if len(alike) == 1 else path / part
+            return path.resolve()
+        except (OSError, RuntimeError):
+            return exact  # reading it reports why
+
+    @staticmethod
+    def _list(folder: Path) -> dict[str, list[Path]]:
+        children: dict[str, list[Path]] = {}
+        for child in folder.iterdir():
+            children.setdefault(fold(child.name), []).append(child)
+        return children
