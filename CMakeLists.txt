@@ -49,3 +49,32 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   add_cpu_variant(neon 4)
 endif()
+
+if(FAULTGRAPH_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+if(FAULTGRAPH_CUDA AND CMAKE_CUDA_COMPILER)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    # sm_80 code serves 8.x; later cards compile the PTX of sm_90 on first use.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+  endif()
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE nvcc_banner)
+  string(REGEX MATCH "release ([0-9]+\\.[0-9]+)" nvcc_release "${nvcc_banner}")
+  set(nvcc_version ${CMAKE_MATCH_1})
+endif()
+
+if(nvcc_version VERSION_GREATER_EQUAL 11.8)
+  enable_language(CUDA)
+  target_sources(_kernel PRIVATE csrc/cuda/launch.cu)
+  target_compile_definitions(_kernel PRIVATE FG_HAS_CUDA)
+  target_compile_options(_kernel PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-lineinfo --threads=0>)
+  # With the static runtime, one build imports on machines with and without a GPU.
+  set_target_properties(_kernel PROPERTIES CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY Static
+                                           CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
+elseif(FAULTGRAPH_CUDA AND NOT FAULTGRAPH_CUDA STREQUAL "AUTO")
+  message(FATAL_ERROR "FAULTGRAPH_CUDA is ${FAULTGRAPH_CUDA}, but no working nvcc of CUDA 11.8 or later was found. "
+                      "Put one on PATH or name it in CUDACXX.")
+else()
+  message(STATUS "Building without the CUDA kernel.")
+endif()

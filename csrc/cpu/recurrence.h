@@ -26,7 +26,14 @@ class Recurrence {
   void run(const Problem& graph, const ScaledLaplacian& matrix, int64_t begin, int64_t end) {
     for (int64_t column = begin; column < end; column += stride_) {
       const int width = smaller<int64_t>(stride_, end - column);
-      graph.is_backward() ? backward(graph, matrix, column, width) : forward(graph, matrix, column, width);
+      const auto output = [&](int done) {
+        return Rows<float>{term_output(graph, done), output_stride(graph), column};
+      };
+      start({first_term(graph), first_term_stride(graph), column}, output(0), width);
+      for (int done = 0; done < graph.order; ++done) {
+        advance(matrix, done, next_step(graph, done),
+                {step_addend(graph, done), graph.basis_stride(), column}, output(done + 1), width);
+      }
     }
   }
 
@@ -36,9 +43,9 @@ class Recurrence {
   // Rows of an array outside the cache; `data` is null where a step has none.
   template <typename T>
   struct Rows {
-    T* data = nullptr;
-    int64_t stride = 0;
-    T* row(int index) const { return data ? data + index * stride : nullptr; }
+    T* data;
+    int64_t stride, first_column;
+    T* row(int index) const { return data ? data + index * stride + first_column : nullptr; }
   };
 
   struct RowJob {
@@ -52,30 +59,6 @@ class Recurrence {
   static int strip_width(const Problem& problem) {
     const int blocks = larger(1, STRIP / (problem.nodes * kBlock * kLanes));
     return smaller<int64_t>(blocks * kBlock * kLanes, round_up(problem.features, kLanes));
-  }
-
-  void forward(const Problem& graph, const ScaledLaplacian& matrix, int64_t column, int width) {
-    const auto output = [&](int degree) {
-      return Rows<float>{graph.basis + degree * graph.features + column, graph.basis_stride()};
-    };
-    start({graph.x + column, graph.features}, output(0), width);
-    for (int degree = 0; degree < graph.order; ++degree) {
-      advance(matrix, degree, forward_step(degree, graph.chebyshev), {}, output(degree + 1), width);
-    }
-  }
-
-  void backward(const Problem& graph, const ScaledLaplacian& matrix, int64_t column, int width) {
-    const auto gradient = [&](int degree) {
-      return Rows<const float>{graph.basis_gradient + degree * graph.features + column, graph.basis_stride()};
-    };
-    const auto output = [&](int degree) {
-      return Rows<float>{degree == 0 ? graph.x_gradient + column : nullptr, graph.features};
-    };
-    start(gradient(graph.order), output(graph.order), width);
-    for (int degree = graph.order - 1; degree >= 0; --degree) {
-      advance(matrix, graph.order - 1 - degree, backward_step(degree, graph.chebyshev), gradient(degree),
-              output(degree), width);
-    }
   }
 
   void start(Rows<const float> input, Rows<float> output, int width) {
@@ -100,7 +83,6 @@ class Recurrence {
 
   void advance(const ScaledLaplacian& matrix, int steps_done, Step step, Rows<const float> addend,
                Rows<float> output, int width) {
-    if (steps_done == 0) step.b = 0;
     for (int row = 0; row < nodes_; ++row) {
       const RowJob job{matrix.begin(row), matrix.end(row),
                        term(steps_done),  term(steps_done + 1) + row * stride_,

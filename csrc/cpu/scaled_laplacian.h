@@ -8,11 +8,6 @@
 
 namespace faultgraph::FG_VARIANT {
 
-struct Entry {
-  int32_t column;
-  float value;
-};
-
 struct OneThread {
   int rank() const { return 0; }
   int size() const { return 1; }
@@ -37,15 +32,15 @@ class ScaledLaplacian {
   void from_adjacency(const Problem& graph) {
     compress(graph.adjacency);
     if (!is_valid_and_symmetric(graph.adjacency)) compress_undirected(graph.adjacency);
-    const bool is_valid = to_laplacian(graph.normalized);
-    const double factor = is_valid ? spectrum_factor(lambda_max()) : NAN;
+    to_laplacian(graph.normalized);
+    const double factor = spectrum_factor(lambda_max());
     for (int row = 0; row < nodes_; ++row) {
       first(row)->value = scaled_diagonal(terms_.data()[row].diagonal, factor);
       for (Entry* entry = first(row) + 1; entry != end(row); ++entry) {
         entry->value = scaled_entry(entry->value, factor);
       }
     }
-    if (graph.scaled) write_dense(graph.scaled, is_valid ? 0.0f : NAN);
+    if (graph.scaled) write_dense(graph.scaled);
   }
 
   void compress(const float* matrix) {
@@ -101,22 +96,20 @@ class ScaledLaplacian {
     compress(undirected.data());
   }
 
-  // Turns the weights into L, whose diagonal goes to terms_. Returns whether no weight was NaN.
-  bool to_laplacian(bool normalized) {
+  // Turns the weights into L, whose diagonal goes to terms_.
+  void to_laplacian(bool normalized) {
     NodeTerms* terms = terms_.data();
-    double total = 0;
+
     for (int row = 0; row < nodes_; ++row) {
       double weight_to_others = 0;
       for (const Entry* entry = begin(row) + 1; entry != end(row); ++entry) weight_to_others += entry->value;
       terms[row] = node_terms(weight_to_others, begin(row)->value, normalized);
-      total += weight_to_others + begin(row)->value;
     }
     for (int row = 0; row < nodes_; ++row) {
       for (Entry* entry = first(row) + 1; entry != end(row); ++entry) {
         entry->value = laplacian_entry(entry->value, terms[row].scale, terms[entry->column].scale);
       }
     }
-    return total == total;
   }
 
   double lambda_max() {
@@ -132,9 +125,9 @@ class ScaledLaplacian {
     return largest_eigenvalue(OneThread{}, nodes_, multiply, vectors_.data(), lanczos_rows_.data());
   }
 
-  void write_dense(float* matrix, float background) const {
+  void write_dense(float* matrix) const {
+    memset(matrix, 0, sizeof(float) * nodes_ * nodes_);
     for (int row = 0; row < nodes_; ++row, matrix += nodes_) {
-      for (int column = 0; column < nodes_; ++column) matrix[column] = background;
       for (const Entry* entry = begin(row); entry != end(row); ++entry) matrix[entry->column] = entry->value;
     }
   }

@@ -7,6 +7,12 @@
 
 namespace faultgraph {
 
+// One value of a compressed row.
+struct alignas(8) Entry {
+  int32_t column;
+  float value;
+};
+
 FG_SHARED bool is_valid_weight(float weight) { return weight >= 0 && weight < INFINITY; }
 
 // max(A_ij, A_ji), or NaN unless both are finite and not negative.
@@ -21,7 +27,7 @@ struct NodeTerms {
 };
 
 FG_SHARED NodeTerms node_terms(double weight_to_others, float self_loop, bool normalized) {
-  if (!normalized) return {weight_to_others, 1.0};
+  if (!normalized) return {weight_to_others + 0 * self_loop, 1.0};  // a NaN loop still spoils the graph
   const double degree = weight_to_others + self_loop;
   if (degree == 0) return {0.0, 0.0};
   return {weight_to_others / degree, 1 / sqrt(degree)};

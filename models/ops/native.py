@@ -30,7 +30,10 @@ def runs_on_gpu(device_index: int) -> bool:
 
 @functools.cache
 def _check_gpu(device_index: int) -> bool:
-    obstacle = _kernel.cuda_obstacle(device_index) if _kernel.has_cuda else "it was built without CUDA"
+    obstacle: str | None = "it was built without CUDA"
+    if _kernel.has_cuda:
+        with torch.cuda.device(device_index):
+            obstacle = _kernel.cuda_obstacle(device_index)
     if obstacle:
         warnings.warn(
             f"faultgraph's kernel cannot run on this GPU ({obstacle}), so the slower torch reference is used."
@@ -52,7 +55,8 @@ def _launch(call: Call, like: Tensor) -> None:
     # torch's allocator reuses this only for later work on the same stream, so it may be dropped at once.
     workspace = like.new_empty(size, dtype=torch.uint8) if size else None
     stream = torch._C._cuda_getCurrentRawStream(device)
-    _kernel.run_cuda(call, device, stream, _address(workspace))
+    with torch.cuda.device(device):
+        _kernel.run_cuda(call, device, stream, _address(workspace))
 
 
 def _address(tensor: Tensor | None) -> int:

@@ -7,7 +7,8 @@ Nothing here reads a value on the host, so all of it can be captured in a CUDA g
 import torch
 from torch import Tensor
 
-SQUARINGS = 16
+# Sixteen would do for most graphs, but miss a relative 1e-5 where many eigenvalues crowd the top.
+SQUARINGS = 20
 
 
 def pairwise_distances(x: Tensor) -> Tensor:

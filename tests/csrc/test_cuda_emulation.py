@@ -1,0 +1,94 @@
+"""The CUDA source on the CPU: every path under both sanitizers, and proof that they notice a lost barrier."""
+
+import re
+
+import numpy as np
+import pytest
+
+from . import builds, oracle
+from .kernels import RunnerDiedError, RunnerKernel
+
+# (graphs, nodes, features, k, order), and a launch (kernel, blocks, slices, threads) that marks the path.
+# The emulated card has 2 multiprocessors and 64 KiB of shared memory.
+PATHS = {
+    "8 rows, narrow block": ((2, 5, 7, 2, 3), ("small_graph_kernel<8>", 2, 1, 64)),
+    "12 rows, x kept in the tile": ((4, 10, 300, 5, 2), ("small_graph_kernel<12>", 4, 1, 256)),
+    "20 rows, columns shared by blocks": ((1, 17, 515, 4, 2), ("small_graph_kernel<20>", 1, 3, 256)),
+    "32 rows, several tiles": ((1, 32, 601, 31, 1), ("small_graph_kernel<32>", 1, 3, 256)),
+    "split features, wide strips": ((1, 33, 391, 3, 3), ("distance_kernel", 1, 4, 256)),
+    "several graphs": ((2, 34, 70, 2, 2), ("recurrence_kernel<4>", 4, 1, 256)),
+    "several tiles, wide block": ((1, 130, 9, 2, 2), ("recurrence_kernel<1>", 1, 1, 1024)),
+}
+
+
+def launches(kernel):
+    found = set()
+    for symbol, *sizes in re.findall(r"^launch (\S+) (\d+) (\d+) (\d+)$", kernel.messages(), re.MULTILINE):
+        name, argument = re.search(r"\d([a-z_]+_kernel)(?:ILi(\d+))?", symbol).groups()
+        found.add((f"{name}<{argument}>" if argument else name, *map(int, sizes)))
+    return found
+
+
+def barriers():
+    for path in sorted(builds.CSRC.rglob("*.cu*")):
+        for number, line in enumerate(path.read_text().splitlines(), 1):
+            if re.search(r"__sync(threads|warp)\(\)", line):
+                yield pytest.param(f"{path}:{number}", id=f"{path.name}:{number}")
+
+
+def run_both_paths(kernel):
+    """Small, yet reaches every barrier with work on both sides of it."""
+    for shape in [(1, 30, 400), (4, 33, 40)]:
+        x = np.random.default_rng(0).standard_normal(shape, np.float32)
+        yield kernel.expand(x, k=2, order=2, normalized=True).basis
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+@pytest.mark.parametrize("path", PATHS)
+def test_a_path_agrees_with_the_oracle(path, sanitizer):
+    shape, marker = PATHS[path]
+    with RunnerKernel(builds.emulated_cuda(sanitizer)) as kernel:
+        oracle.assert_all_operators(kernel, *shape, normalized=sanitizer == "thread")
+        assert marker in launches(kernel)
+
+
+def test_rescaling_and_narrow_strips_are_free_of_races():
+    command = builds.emulated_cuda("thread")
+    with RunnerKernel(command, EMULATED_SHARED_BYTES="600") as kernel:
+        for nodes in (6, 33):
+            x = np.random.default_rng(0).standard_normal((1, nodes, 5), np.float32) * np.float32(1e25)
+            result = kernel.expand(x, k=2, order=2)
+            oracle.assert_graph(result.adjacency, x, k=2)
+            oracle.assert_basis(result, x, order=2)
+        assert ("recurrence_kernel<1>", 3, 1, 256) in launches(kernel)
+
+
+def test_every_kernel_is_launched_and_a_small_graph_takes_one_launch():
+    source = "".join(path.read_text() for path in builds.CSRC.rglob("*.cuh"))
+    defined = set(re.findall(r"__global__[^{]*?(\w+_kernel)\(", source))
+    with RunnerKernel(builds.emulated_cuda("address")) as kernel:
+        results = run_both_paths(kernel)
+        next(results)
+        assert kernel.messages().count("launch ") == 1
+        next(results)
+        assert kernel.messages().count("launch ") == 1 + 7
+        assert {name.partition("<")[0] for name, *_ in launches(kernel)} == defined
+
+
+def test_results_do_not_depend_on_the_order_of_blocks_and_threads():
+    with (
+        RunnerKernel(builds.emulated_cuda("thread")) as forward,
+        RunnerKernel(builds.emulated_cuda("thread"), EMULATOR_REVERSE="1") as backward,
+    ):
+        for one, other in zip(run_both_paths(forward), run_both_paths(backward), strict=True):
+            assert np.isfinite(one).all()
+            np.testing.assert_array_equal(one, other)
+
+
+@pytest.mark.parametrize("barrier", list(barriers()))
+def test_removing_a_barrier_is_noticed(barrier):
+    with (
+        RunnerKernel(builds.emulated_cuda("thread"), EMULATOR_REMOVE_BARRIER=barrier) as kernel,
+        pytest.raises(RunnerDiedError, match="ThreadSanitizer: data race"),
+    ):
+        list(run_both_paths(kernel))
