@@ -1,0 +1,1 @@
+"""What `faultgraph inspect` measures, finds and draws in a data set."""

@@ -1,0 +1,106 @@
+"""One pass over a recording, in bounded memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.fft import rfft, rfftfreq
+
+from faultgraph.datasets.dataset import Dataset, LabelledRecording
+from faultgraph.datasets.memory import blocks
+
+# The length of a sample under the default settings.
+SEGMENT = 10_240
+BATCH_POINTS = 1 << 17
+LANDMARK_POINTS = 32
+
+
+@dataclass(frozen=True)
+class Extreme:
+    """The highest or lowest value of a channel, how often it occurs, and how often values just short of it do."""
+
+    value: float
+    count: int
+    next_count: int
+
+
+@dataclass(frozen=True)
+class Measures:
+    """One channel of one recording. The arrays have a value per segment, about that segment's own mean.
+
+    The centroid is in cycles per point. It and the kurtosis (3 for Gaussian noise) are NaN for a flat segment.
+    `landmarks` are the values after each segment's peak, which a copy shares wherever it was cut.
+    """
+
+    rms: NDArray[np.float64]
+    kurtosis: NDArray[np.float64]
+    centroid: NDArray[np.float64]
+    mean: float
+    lowest: Extreme
+    highest: Extreme
+    landmarks: set[bytes]
+
+
+Measured = list[tuple[LabelledRecording, list[Measures]]]
+
+
+def segment_length(dataset: Dataset) -> int:
+    return min(SEGMENT, *(recording.length for recording in dataset.recordings))
+
+
+def measure_dataset(dataset: Dataset) -> Measured:
+    segment = segment_length(dataset)
+    return [(one, [measure(row, segment) for row in one.samples]) for one in dataset.recordings]
+
+
+def measure(signal: NDArray[np.float32], segment: int) -> Measures:
+    segments = signal[: len(signal) // segment * segment].reshape(-1, segment)
+    batches = [segments[batch] for batch in blocks(len(segments), max(1, BATCH_POINTS // segment))]
+    mean, rms, kurtosis, centroid, lowest, highest, peak = np.concatenate([*map(_describe, batches)], axis=1)
+    starts = (segment * np.arange(len(segments)) + peak).astype(np.intp)
+    stretches = (signal[start : start + LANDMARK_POINTS] for start in starts)
+    # Runs of a few values, as in a digital or a clipped channel, recur by chance.
+    landmarks = {part.tobytes() for part in stretches if len(set(part.tolist())) > LANDMARK_POINTS // 2}
+    centre, rest = float(mean.mean()), signal[segments.size :]
+    extremes = (_extreme(segments, rest, tops, sign, centre) for tops, sign in [(lowest, -1), (highest, 1)])
+    return Measures(rms, kurtosis, centroid, centre, next(extremes), next(extremes), landmarks)
+
+
+def _describe(segments: NDArray[np.float32]) -> NDArray[np.float64]:
+    peak = segments.argmax(axis=1)
+    lowest = segments.min(axis=1).astype(np.float64)
+    highest = segments[np.arange(len(segments)), peak].astype(np.float64)
+    middle, reach = (highest + lowest) / 2, (highest - lowest) / 2
+    with np.errstate(invalid="ignore", divide="ignore"):
+        # Scaled to about 1, so that fourth powers fit float32 whatever the unit.
+        centred = segments - middle.astype(np.float32)[:, None]
+        centred /= np.where(reach > 0, reach, 1).astype(np.float32)[:, None]
+        offset = centred.mean(axis=1)
+        centred -= offset[:, None]
+        power = np.square(np.abs(rfft(centred)))
+        centroid = power @ rfftfreq(segments.shape[1]).astype(np.float32) / power.sum(axis=1)
+        squares = np.square(centred, out=centred)
+        variance = squares.mean(axis=1)
+        kurtosis = np.square(squares, out=squares).mean(axis=1) / variance**2
+    return np.stack(
+        [middle + offset * reach, np.sqrt(variance) * reach, kurtosis, centroid, lowest, highest, peak]
+    )
+
+
+def _extreme(
+    segments: NDArray[np.float32],
+    rest: NDArray[np.float32],
+    tops: NDArray[np.float64],
+    sign: int,
+    centre: float,
+) -> Extreme:
+    """Reads again only the segments that come near the extreme, and of those a bounded number."""
+    tops = sign * tops
+    top = max(tops.max(), (sign * rest).max(initial=-np.inf))
+    near = top - 0.05 * (top - sign * centre)
+    nearest = np.argsort(-tops)[:64]
+    values = sign * np.concatenate([segments[nearest[tops[nearest] >= near]].ravel(), rest])
+    count, below = int((values == top).sum()), values[values < top]
+    # With coarse steps no other value may lie that near; then the next step down stands for them.
+    next_count = int((below >= min(near, below.max(initial=-np.inf))).sum())
+    return Extreme(float(sign * top), count, next_count)

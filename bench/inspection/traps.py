@@ -1,0 +1,202 @@
+"""Properties of a data set that let a model score well without diagnosing anything."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtrc
+
+from faultgraph.bench.inspection.measures import Measured, Measures
+from faultgraph.datasets.dataset import Dataset
+from faultgraph.datasets.names import listing
+from faultgraph.datasets.resampling import same_rate
+
+SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Trap:
+    """`subjects` are all the channels, classes or recordings concerned; the message shows only the first few."""
+
+    kind: str
+    message: str
+    subjects: list[str]
+
+
+def find_traps(dataset: Dataset, measured: Measured) -> list[Trap]:
+    return [
+        *_level(dataset, measured),
+        *_sample_rate(dataset),
+        *_clipping(dataset, measured),
+        *_flat(dataset, measured),
+        *_duplicates(measured),
+        *_missing_classes(dataset),
+        *_specimens(dataset),
+    ]
+
+
+def _level(dataset: Dataset, measured: Measured) -> Iterator[Trap]:
+    """Flags a channel whose RMS alone gets at least halfway from chance to a perfect score."""
+    scores = {}
+    for channel, name in enumerate(dataset.channels):
+        levels: dict[str, dict[str, list[NDArray[np.float64]]]] = defaultdict(lambda: defaultdict(list))
+        for recording, measures in measured:
+            levels[recording.condition][recording.label].append(measures[channel].rms)
+        trials = [trial for classes in levels.values() for trial in _classify_by_level(classes)]
+        if not trials:
+            continue
+        right, tested, guessed = np.array(trials).T
+        accuracy, chance = float(np.mean(right / tested)), float(guessed.mean())
+        by_luck = bdtrc(round(accuracy * tested.sum()) - 1, round(tested.sum()), chance)
+        if accuracy >= (1 + chance) / 2 and by_luck < 0.01 / len(dataset.channels):
+            scores[name] = (accuracy, chance)
+    if scores:
+        ranked = sorted(scores, key=lambda name: -scores[name][0])
+        shown = listing((f"{name} {scores[name][0]:.0%}" for name in ranked), SHOWN)
+        yield Trap(
+            "level",
+            f"Level alone gives the label: within a condition, RMS classifies later segments right in {shown} "
+            f"of cases (chance {scores[ranked[0]][1]:.0%}). Keep the default scaling, and run the `level` model.",
+            ranked,
+        )
+
+
+def _classify_by_level(classes: dict[str, list[NDArray[np.float64]]]) -> Iterator[tuple[float, int, float]]:
+    """Gives each class's later half to the class whose earlier half is nearest in level: right, tested, chance."""
+    levels = [np.log(np.concatenate(parts) + 1e-300) for parts in classes.values()]
+    halves = [np.array_split(level, 2) for level in levels if len(level) > 1]
+    if len(halves) < 2:
+        return
+    centres = np.array([np.median(earlier) for earlier, _ in halves])
+    for place, (_, later) in enumerate(halves):
+        right = np.abs(later[:, None] - centres).argmin(axis=1) == place
+        yield float(right.sum()), len(later), 1 / len(halves)
+
+
+def _sample_rate(dataset: Dataset) -> Iterator[Trap]:
+    classes_at: dict[float, dict[str, None]] = {}
+    for recording in dataset.recordings:
+        if (rate := recording.original_rate) is not None:
+            rate = next((known for known in classes_at if same_rate(known, rate)), rate)
+            classes_at.setdefault(rate, {})[recording.label] = None
+    partial = {rate: list(names) for rate, names in classes_at.items() if len(names) < len(dataset.classes)}
+    if partial:
+        rate = min(partial, key=lambda rate: len(partial[rate]))
+        yield Trap(
+            "sample_rate",
+            f"Sample rate alone gives the label away: only {listing(partial[rate], SHOWN)} was recorded at "
+            f"{rate:g} Hz. Everything is resampled to {dataset.sample_rate:g} Hz, but the recorder's own "
+            "filter may still show.",
+            partial[rate],
+        )
+
+
+def _clipping(dataset: Dataset, measured: Measured) -> Iterator[Trap]:
+    for channel, name in enumerate(dataset.channels):
+        varying = {one.name: all_[channel] for one, all_ in measured if not _is_flat(all_[channel])}
+        at_ceiling = _sharing_the_ceiling(varying)
+        if clipped := [file for file, one in varying.items() if _piles_up(one) or file in at_ceiling]:
+            peak = max(
+                (end.value for file in clipped for end in (varying[file].highest, varying[file].lowest)),
+                key=abs,
+            )
+            yield Trap(
+                "clipping",
+                f"Clipping on {name}: {listing(clipped, SHOWN)} stop{'s' * (len(clipped) == 1)} at a limit "
+                f"({peak:.3g}). A model can learn the recorder's range in place of the fault.",
+                clipped,
+            )
+
+
+def _piles_up(measures: Measures) -> bool:
+    """Many points at the very extreme, and fewer just short of it."""
+    return any(end.count >= 4 and end.count > end.next_count for end in (measures.lowest, measures.highest))
+
+
+def _sharing_the_ceiling(varying: dict[str, Measures]) -> set[str]:
+    """Three or more recordings whose rare peaks end at exactly the set's extreme: too few points to pile up."""
+    # A signal without landmarks has so few levels that its peaks agree by chance, and so do copies'.
+    fine = {file: one for file, one in varying.items() if one.landmarks}
+    found = set()
+    for end, most in (("lowest", min), ("highest", max)):
+        peaks = {file: getattr(one, end).value for file, one in fine.items()}
+        ceiling = most(peaks.values(), default=0.0)
+        files = [file for file, peak in peaks.items() if peak == ceiling]
+        impulsive = [file for file in files if abs(ceiling - fine[file].mean) > 2 * fine[file].rms.max()]
+        if len({fine[file].mean for file in impulsive}) >= 3:
+            found.update(impulsive)
+    return found
+
+
+def _is_flat(measures: Measures) -> bool:
+    return measures.lowest.value == measures.highest.value
+
+
+def _flat(dataset: Dataset, measured: Measured) -> Iterator[Trap]:
+    for channel, name in enumerate(dataset.channels):
+        if files := [recording.name for recording, measures in measured if _is_flat(measures[channel])]:
+            yield Trap("flat", f"No signal on {name}: it is constant in {listing(files, SHOWN)}.", files)
+
+
+def _duplicates(measured: Measured) -> Iterator[Trap]:
+    first_with: dict[str | bytes, int] = {}
+    pairs: dict[tuple[int, int], None] = {}
+    for place, (recording, measures) in enumerate(measured):
+        if (twin := first_with.setdefault(recording.digest, place)) != place:
+            pairs[twin, place] = None
+            continue
+        for landmark in (landmark for channel in measures for landmark in channel.landmarks):
+            if (twin := first_with.setdefault(landmark, place)) != place:
+                pairs[twin, place] = None
+    if pairs:
+        twins = [(measured[first][0], measured[second][0]) for first, second in sorted(pairs)]
+        shown = (f"{b.name} {'equals' if a.digest == b.digest else 'overlaps'} {a.name}" for a, b in twins)
+        yield Trap(
+            "duplicates",
+            f"Duplicate recordings: {listing(shown, SHOWN)}. Keep one of each, or a model is tested on what it "
+            "was trained on.",
+            list(dict.fromkeys(recording.name for pair in twins for recording in pair)),
+        )
+
+
+def _missing_classes(dataset: Dataset) -> Iterator[Trap]:
+    present = {(recording.label, recording.condition) for recording in dataset.recordings}
+    gaps = [
+        f"{label} under {condition}"
+        for condition in dataset.conditions
+        for label in dataset.classes
+        if (label, condition) not in present
+    ]
+    if gaps:
+        yield Trap(
+            "missing_class",
+            f"A class is missing from a condition: there is no {listing(gaps, SHOWN)}. "
+            "Pooled, the condition hints at the label; keep the conditions that have every class.",
+            gaps,
+        )
+
+
+def _specimens(dataset: Dataset) -> Iterator[Trap]:
+    specimens: dict[str, list[str | None]] = {label: [] for label in dataset.classes}
+    for recording in dataset.recordings:
+        specimens[recording.label].append(recording.specimen)
+    single = [
+        label for label, parts in specimens.items() if len(parts) == 1 or (len({*parts}) == 1 and parts[0])
+    ]
+    if single:
+        which = "every class" if len(single) == len(specimens) else listing(single, SHOWN)
+        yield Trap(
+            "one_specimen",
+            f"One specimen per class ({which}): no split can tell a model that knows the fault from one that "
+            "knows the part.",
+            single,
+        )
+    if unknown := [label for label, parts in specimens.items() if None in parts and label not in single]:
+        yield Trap(
+            "unknown_specimens",
+            f"No specimen is given for {listing(unknown, SHOWN)}, so each may be one physical part. "
+            "A specimen column in manifest.csv allows testing on unseen parts.",
+            unknown,
+        )
