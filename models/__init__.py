@@ -7,13 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from faultgraph.models.adapter import build_network
+    from faultgraph.models.adapter import build_estimator, build_network
     from faultgraph.models.dgl_import import dgl
     from faultgraph.models.features import create_features
     from faultgraph.models.graphs.convert import to_dgl
     from faultgraph.models.registry import create_model, find_model, list_models, register_model
 
 _HOMES = {
+    "build_estimator": "adapter",
     "build_network": "adapter",
     "create_features": "features",
     "create_model": "registry",
@@ -25,6 +26,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "build_estimator",
     "build_network",
     "create_features",
     "create_model",

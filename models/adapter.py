@@ -1,0 +1,149 @@
+"""One way to call every model, so that the harness never asks which one it has."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from faultgraph.models.base import GraphModel, Output, Trace, WindowModel
+from faultgraph.models.embeddings import record_embeddings
+from faultgraph.models.errors import ModelError
+from faultgraph.models.features import Features
+from faultgraph.models.forms import GRAPH_FORMS, Convention, UserGraphSettings, dgl_has_cuda, read_result
+from faultgraph.models.graphs.kinds import GraphBuilder
+from faultgraph.models.spec import ModelSpec
+
+__all__ = ["Estimator", "Network", "Output", "build_estimator", "build_network"]
+
+log = logging.getLogger(__name__)
+
+
+class Network(nn.Module):
+    """`network(x)` takes packed features and returns an `Output`, whatever `network.model` expects."""
+
+    def __init__(self, name: str, model: nn.Module, num_classes: int, graph: UserGraphSettings) -> None:
+        super().__init__()
+        self.name, self.model, self.num_classes = name, model, num_classes
+        self.convention = Convention.of(model)
+        self.self_loops = graph.self_loops
+        self.graphs = GraphBuilder(graph) if self.convention.form in GRAPH_FORMS else None
+        self.cpu_only = self.convention.form == "dgl" and not dgl_has_cuda()
+        # Whether each window's logits depend on it alone, so that any number of windows may be passed.
+        self.per_window = False
+
+    @property
+    def graph_builder(self) -> GraphBuilder | None:
+        return self.model.graphs if isinstance(self.model, GraphModel) else self.graphs
+
+    @property
+    def uses_graph(self) -> bool:
+        """Whether a graph is built for the model. A user's packed model may build one unseen."""
+        return self.graph_builder is not None and self.graph_builder.kind != "none"
+
+    def forward(self, x: Tensor, adjacency: Tensor | None = None, trace: Trace | None = None) -> Output:
+        """`adjacency` replaces the graph that would be built."""
+        if isinstance(self.model, GraphModel):
+            inputs = (x, None) if adjacency is None else (adjacency, x)
+            return self.model.output(*inputs, trace=trace)
+        if isinstance(self.model, WindowModel):
+            if self.per_window:
+                return self.model.output(x, trace)
+            # The nodes are sensors, which a CNN takes as the channels of one window.
+            return Output(self.model.output(x.flatten(1)[:, None], trace).logits[:, 0])
+        # The harness shares its features between runs, and a user's model may write into its input.
+        x = x.clone()
+        if self.graphs is None:
+            return read_result(self.model(x), x, self.num_classes, self.name)
+        adjacency = self.graphs(x) if adjacency is None else adjacency
+        if trace is not None:
+            trace["adjacency"] = adjacency.clone()
+        result = self.convention.call(self.model, adjacency, x, self.self_loops)
+        return read_result(result, x, self.num_classes, self.name)
+
+    @torch.no_grad()
+    def explain(self, x: Tensor) -> Trace:
+        """What the network computes from `x` in evaluation mode: batch-first tensors, in layer order.
+
+        embedding/<layer>   [batch, width], averaged over nodes, from "embedding/input" on
+        adjacency           [batch, n, n]
+        node_scores, kept   [batch, blocks, n]; a score is NaN once its node has been dropped
+        spatial_attention   [batch, layers, n]
+        temporal_attention  [batch, layers, n, n]
+        """
+        modes = {module: module.training for module in self.modules()}
+        trace = {"embedding/input": x.mean(1)}
+        self.eval()
+        try:
+            if self.convention.form == "built-in":
+                self(x, trace=trace)
+            else:
+                with record_embeddings(self.model, len(x), trace):
+                    self(x, trace=trace)
+        finally:
+            for module, training in modes.items():
+                module.training = training
+        if not self.uses_graph:
+            trace.pop("adjacency", None)
+        return trace
+
+
+def build_network(
+    spec: ModelSpec, features: Features, num_classes: int, settings: Mapping[str, Any] | None = None
+) -> Network:
+    """A new network for these features, with weights drawn from torch's global generator."""
+    if spec.estimator:
+        raise ModelError(f"{spec.name} is no network; build it with build_estimator.")
+    settings = spec.validate(settings or {})
+    width, sensors = features.width, features.channels
+    windowed = isinstance(spec.builder, type) and issubclass(spec.builder, WindowModel)
+    if windowed and features.sensors == "nodes":
+        width, sensors = features.nodes * width, features.nodes
+    model = spec.build(width, num_classes, settings, num_nodes=features.nodes, num_sensors=sensors)
+    graph = UserGraphSettings(**{name: settings[name] for name in settings.keys() & spec.graph_settings})
+    network = Network(spec.name, model, num_classes, graph)
+    network.per_window = isinstance(model, WindowModel) and width == features.width
+
+    if (builder := network.graph_builder) is not None:
+        if "k" not in settings and 1 < features.nodes <= builder.k:
+            builder.k = features.nodes - 1
+            log.info("%s uses k=%d, since a graph has only %d nodes", spec.name, builder.k, features.nodes)
+        builder.require_nodes(features.nodes)
+    if any(isinstance(each, nn.parameter.UninitializedParameter) for each in model.parameters()):
+        with torch.no_grad():  # lazy layers must have their shapes before they are counted or optimised
+            network.eval()(torch.randn(2, features.nodes, features.width))
+        network.train()
+    return network
+
+
+class Estimator:
+    """A scikit-learn classifier on packed features, which it sees averaged over the nodes."""
+
+    def __init__(self, model: Any, num_classes: int) -> None:
+        self.model, self.num_classes = model, num_classes
+
+    def fit(self, x: np.ndarray, y: np.ndarray) -> "Estimator":
+        self.model.fit(x.mean(1, dtype=np.float64), y)
+        return self
+
+    def predict_proba(self, x: np.ndarray) -> np.ndarray:
+        """`[batch, classes]`, with 0 for a class that training did not have."""
+        probabilities = np.zeros((len(x), self.num_classes))
+        probabilities[:, self.model.classes_] = self.model.predict_proba(x.mean(1, dtype=np.float64))
+        return probabilities
+
+    @property
+    def parameters(self) -> int:
+        """The number of nodes in the fitted trees."""
+        last = self.model[-1] if hasattr(self.model, "steps") else self.model
+        return sum(int(tree.tree_.node_count) for tree in getattr(last, "estimators_", ()))
+
+
+def build_estimator(
+    spec: ModelSpec, num_classes: int, settings: Mapping[str, Any] | None = None, seed: int = 0
+) -> Estimator:
+    if not spec.estimator:
+        raise ModelError(f"{spec.name} is a network; build it with build_network.")
+    return Estimator(spec.build(seed, num_classes, spec.validate(settings or {})), num_classes)

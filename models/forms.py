@@ -1,0 +1,127 @@
+"""How a user's module wants to be called, and what its result means."""
+
+import inspect
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from faultgraph.models.base import Model, Output
+from faultgraph.models.dgl_import import dgl
+from faultgraph.models.errors import ModelError
+from faultgraph.models.graphs.convert import to_dgl, to_pyg, with_self_loops
+from faultgraph.models.graphs.kinds import GraphSettings
+from faultgraph.models.settings import REQUIRED, settings_of, unknown_name
+
+GRAPH_FORMS = ("dgl", "dense", "pyg")
+_SIGNATURES = {
+    "packed": "forward(x)",
+    "dgl": "forward(graph, x)",
+    "dense": "forward(adjacency, x)",
+    "pyg": "forward(batch) or forward(x, edge_index, batch)",
+}
+_PYG_FIELDS = ("x", "edge_index", "edge_weight", "edge_attr", "batch", "ptr")
+
+
+@dataclass(frozen=True)
+class UserGraphSettings(GraphSettings):
+    self_loops: bool = False
+
+
+@dataclass(frozen=True)
+class Convention:
+    form: str  # "built-in", or one of _SIGNATURES
+    parameters: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, model: nn.Module | type[nn.Module]) -> "Convention":
+        """From the attribute `graph_format` or, without one, from the parameters of `forward`."""
+        kind = model if isinstance(model, type) else type(model)
+        if issubclass(kind, Model):
+            return cls("built-in")
+        if kind.forward is nn.Module.forward:
+            raise ModelError(f"{kind.__name__} has no forward method.")
+        parameters = dict(list(settings_of(kind.forward).items())[1:])
+        names, required = tuple(parameters), [name for name in parameters if parameters[name] is REQUIRED]
+        guess = "pyg" if "edge_index" in names else "dgl" if len(required) > 1 else "packed"
+        form = str(getattr(model, "graph_format", guess)).lower()
+        if form not in _SIGNATURES:
+            raise ModelError(unknown_name(f"graph_format of {kind.__name__}", form, _SIGNATURES))
+        convention = cls(form, names)
+        positional, keywords = convention._layout()
+        try:
+            inspect.signature(kind.forward).bind(model, *range(positional), **dict.fromkeys(keywords))
+        except TypeError:
+            raise ModelError(
+                f"{kind.__name__}.forward({', '.join(names)}) cannot be called as a {form} model, which has "
+                f"{_SIGNATURES[form]}. The class attribute graph_format chooses packed, dgl, dense or pyg."
+            ) from None
+        return convention
+
+    def _layout(self) -> tuple[int, list[str]]:
+        """How many arguments go by position, and which by name."""
+        if self.form == "pyg" and "edge_index" in self.parameters:
+            return 1, [name for name in self.parameters[1:] if name in _PYG_FIELDS]
+        if self.form == "dgl":
+            return 2, [name for name in self.parameters[2:] if name == "edge_weight"]
+        return (2 if self.form == "dense" else 1), []
+
+    def call(self, model: nn.Module, adjacency: Tensor, x: Tensor, self_loops: bool) -> Any:
+        """Call a graph model on a packed batch."""
+        if self_loops:
+            adjacency = with_self_loops(adjacency, x)
+        _, keywords = self._layout()
+        if self.form == "dense":
+            # PyG's dense layers take (x, adj), and so do the models written with them.
+            features_first = self.parameters[:1] == ("x",) or "adj" in "".join(self.parameters[1:2]).lower()
+            return model(x, adjacency) if features_first else model(adjacency, x)
+        if self.form == "pyg":
+            batch = to_pyg(adjacency, x)
+            first = batch.x if "edge_index" in self.parameters else batch
+            return model(first, **{name: batch[name] for name in keywords})
+        # DGL's stock layers refuse a node that receives nothing, so such a node hears itself.
+        graph = to_dgl(adjacency + torch.diag_embed((adjacency == 0).all(-1)))
+        graph.ndata["feat"] = x = x.flatten(0, 1)
+        return model(graph, x, **dict.fromkeys(keywords, graph.edata["weight"]))
+
+
+def read_result(result: Any, x: Tensor, num_classes: int, name: str) -> Output:
+    """A model's logits, per sample or per node, and the loss term that it may return beside them."""
+    logits, extra_loss = result if isinstance(result, tuple | list) and len(result) == 2 else (result, None)
+    if not isinstance(logits, Tensor) or not logits.is_floating_point():
+        found = logits.dtype if isinstance(logits, Tensor) else type(logits).__name__
+        raise ModelError(f"{name} returned {found}; return float logits, or (logits, extra_loss).")
+    if isinstance(extra_loss, int | float):
+        extra_loss = logits.new_full((), extra_loss)
+    if extra_loss is not None:
+        if not isinstance(extra_loss, Tensor) or extra_loss.numel() != 1:
+            found = list(extra_loss.shape) if isinstance(extra_loss, Tensor) else type(extra_loss).__name__
+            raise ModelError(f"{name} returned (logits, {found}); the second item must be a scalar loss.")
+        extra_loss = extra_loss.reshape(())
+
+    batch, nodes, _ = x.shape
+    if logits.shape in ((batch, num_classes), (batch, nodes, num_classes)):
+        return Output(logits, extra_loss)
+    if logits.shape == (batch * nodes, num_classes):
+        return Output(logits.unflatten(0, (batch, nodes)), extra_loss)
+    hint = ""
+    if logits.shape == (1, num_classes):
+        hint = " The batch was merged. If dgl.add_self_loop did that, set self_loops=true instead."
+    raise ModelError(
+        f"{name} returned logits of shape {list(logits.shape)} for {batch} samples of {nodes} nodes; expected "
+        f"[{batch}, {num_classes}] or, per node, [{batch}, {nodes}, {num_classes}] or "
+        f"[{batch * nodes}, {num_classes}].{hint}"
+    )
+
+
+@cache
+def dgl_has_cuda() -> bool:
+    if not torch.cuda.is_available():
+        return False
+    try:
+        dgl.graph(([0], [0])).to("cuda")
+    except dgl.DGLError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Convolutions, pooling, attention and the other parts that networks share."""

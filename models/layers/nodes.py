@@ -1,0 +1,42 @@
+"""Normalisation and averaging over nodes, on either form."""
+
+import torch
+from torch import Tensor, nn
+
+from faultgraph.models.dgl_import import dgl
+from faultgraph.models.graphs.convert import Graph
+
+
+class NodeNorm(nn.BatchNorm1d):
+    """Batch normalisation of `[..., features]` over every node of the batch, then ReLU unless told not to."""
+
+    def __init__(self, features: int, relu: bool = True) -> None:
+        super().__init__(features)
+        self.relu = relu
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.flatten(0, -2)
+        if self.training and rows.shape[0] == 1:  # a lone node has no variance of its own
+            rows = nn.functional.batch_norm(
+                rows, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps
+            )
+        else:
+            rows = super().forward(rows)
+        # Before the view: in place on a view would cost the backward pass a copy.
+        return (rows.relu_() if self.relu else rows).view_as(x)
+
+    def jointly(self, groups: list[Tensor]) -> list[Tensor]:
+        """Normalise groups of graphs of different sizes as the one batch that they are."""
+        if len(groups) == 1:
+            return [self(groups[0])]
+        rows = [group.flatten(0, -2) for group in groups]
+        parts = self(torch.cat(rows)).split([len(part) for part in rows])
+        return [part.view_as(group) for part, group in zip(parts, groups, strict=True)]
+
+
+def mean_nodes(graph: Graph, x: Tensor) -> Tensor:
+    """The mean of each graph's nodes: `[graphs, features]`."""
+    if isinstance(graph, Tensor):
+        # Unlike mean's, the gradient of a sum stays a broadcast view.
+        return x.sum(1) / x.shape[1]
+    return dgl.ops.segment_reduce(graph.batch_num_nodes(), x, "mean")

@@ -1,0 +1,140 @@
+"""What is known about a model before it is built: its provenance, its settings and its builder."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from torch import nn
+
+from faultgraph.models.errors import ModelError, describe
+from faultgraph.models.forms import GRAPH_FORMS, Convention, UserGraphSettings
+from faultgraph.models.recipe import Recipe
+from faultgraph.models.settings import REQUIRED, refuse_unknown, settings_of, type_of, validate_settings
+
+Role = Literal["paper", "ablation", "baseline", "stand-in", "control", "user"]
+
+# Facts of the data, which a builder gets if it has a parameter of that name.
+DATA_FACTS = ("num_nodes", "num_sensors")
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """`builder(in_features, num_classes, ...)` makes the model.
+
+    Its other parameters are the model's settings, unless it has one called `settings` whose type is a
+    dataclass: then the fields of that are. An estimator's builder takes `(seed, num_classes, ...)`.
+    """
+
+    name: str
+    builder: Callable[..., Any]
+    source: str = ""
+    faithful: bool = True
+    role: Role = "user"
+    ablates: str | None = None
+    recipe: Recipe | None = None
+    input: str | None = None
+    estimator: bool = False
+
+    @property
+    def file(self) -> Path:
+        """The builder's source file. For one typed into a notebook or a prompt, no such file exists."""
+        try:
+            return Path(inspect.getfile(inspect.unwrap(self.builder))).resolve()
+        except (TypeError, OSError):
+            return Path("<interactive>")
+
+    @property
+    def summary(self) -> str:
+        return (self.builder.__doc__ or "").strip().partition("\n")[0]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting that the model accepts, with its default."""
+        return self._own_settings | self.graph_settings
+
+    @cached_property
+    def graph_settings(self) -> dict[str, Any]:
+        """The settings of the graph that is built for a user's model. Its own parameters keep their names."""
+        if self.estimator or not self._takes_graph():
+            return {}
+        defaults = settings_of(UserGraphSettings)
+        return {name: default for name, default in defaults.items() if name not in self._own_settings}
+
+    def validate(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """The given settings, checked and converted to their types. Defaults are not added."""
+        refuse_unknown(settings, self.settings, self.name)
+        own = {name: value for name, value in settings.items() if name in self._own_settings}
+        graph = {name: value for name, value in settings.items() if name not in own}
+        own = validate_settings(self._dataclass or self.builder, own, self.name)
+        return own | validate_settings(UserGraphSettings, graph, self.name)
+
+    def build(self, first: int, num_classes: int, settings: Mapping[str, Any], **facts: int) -> Any:
+        """The bare model, from validated settings. `first` is `in_features`, or an estimator's seed."""
+        arguments = {name: value for name, value in settings.items() if name in self._own_settings}
+        for name, default in self._own_settings.items():
+            if default is REQUIRED and name not in arguments:
+                raise ModelError(f"{self.name} needs its setting {name!r}: give it a value or a default.")
+        parameters = settings_of(self.builder)
+        try:
+            if self._dataclass:
+                arguments = {"settings": self._dataclass(**arguments)}
+            arguments |= {name: value for name, value in facts.items() if name in parameters}
+            model = self.builder(first, **{self._sizes[1]: num_classes}, **arguments)
+        except ModelError:
+            raise
+        except Exception as error:
+            raise ModelError(f"{self.name} cannot be built: {describe(error, self.file)}") from error
+        if not self.estimator and not isinstance(model, nn.Module):
+            raise ModelError(f"{self.name} must make a torch.nn.Module, and made {type(model).__name__}.")
+        return model
+
+    @cached_property
+    def _sizes(self) -> tuple[str, str]:
+        """The builder's names for the number of input features and of classes."""
+        names = list(settings_of(self.builder))
+        if len(names) < 2:
+            raise ModelError(
+                f"{self.name} must be built as {self.name}(in_features, num_classes), and takes "
+                f"({', '.join(names)})."
+            )
+        return names[0], next((name for name in names[1:] if name in ("num_classes", "n_classes")), names[1])
+
+    @cached_property
+    def _dataclass(self) -> Any:
+        if "settings" not in settings_of(self.builder):
+            return None
+        kind = type_of(self.builder, "settings")
+        return kind if dataclasses.is_dataclass(kind) else None
+
+    @cached_property
+    def _own_settings(self) -> dict[str, Any]:
+        supplied = (*self._sizes, *DATA_FACTS)
+        return {
+            name: default
+            for name, default in settings_of(self._dataclass or self.builder).items()
+            if name not in supplied and (default is REQUIRED or _is_plain(default))
+        }
+
+    def _takes_graph(self) -> bool:
+        made: Any = self.builder
+        if not isinstance(made, type):
+            made = inspect.signature(self.builder).return_annotation
+        if not (isinstance(made, type) and issubclass(made, nn.Module)) or made in (nn.Module, nn.Sequential):
+            # A function that does not say what it returns has to show it.
+            if REQUIRED in self._own_settings.values():
+                return True
+            with torch.random.fork_rng(devices=[]):
+                made = self.build(512, 10, {}, num_nodes=10, num_sensors=1)
+        return Convention.of(made).form in GRAPH_FORMS
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a study file can hold it. A parameter such as `activation=torch.relu` is no setting."""
+    if isinstance(value, tuple | list):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, int | float | str)

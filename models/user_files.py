@@ -1,0 +1,84 @@
+"""Importing a user's model file as Python would run it: with the modules beside it importable."""
+
+import importlib.util
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+import xxhash
+
+import faultgraph.models.dgl_import  # noqa: F401  (the file's own `import dgl` would fail without it)
+from faultgraph.models.errors import ModelError, describe
+
+
+@dataclass
+class _Import:
+    module: ModuleType
+    started: float
+    sources: dict[Path, bytes]  # the file's own, and its siblings'
+
+    def is_stale(self, path: Path) -> bool:
+        if any(not file.is_file() or file.read_bytes() != source for file, source in self.sources.items()):
+            return True
+        late = set(_siblings(path.parent).values()) - self.sources.keys()  # imported inside a function
+        return any(not file.is_file() or file.stat().st_mtime > self.started for file in late)
+
+
+_imports: dict[Path, _Import] = {}
+
+
+def import_file(path: Path) -> ModuleType:
+    """The module in `path`. It runs once, and again after an edit to it or to a module beside it."""
+    try:
+        path = path.expanduser().resolve()
+        source = path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"Cannot read the model file {path}: {error.strerror}.") from None
+    _prefer_siblings(path.parent)
+    if path in _imports and not _imports[path].is_stale(path):
+        return _imports[path].module
+    if any(known.is_stale(file) for file, known in _imports.items() if file.parent == path.parent):
+        for name, file in _siblings(path.parent).items():
+            # Python trusts bytecode whose source has kept its size and its second of modification.
+            Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
+            del sys.modules[name]
+
+    name, started = f"faultgraph_user_{xxhash.xxh3_64_hexdigest(bytes(path))}", time.time()
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    try:
+        exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
+    except (Exception, SystemExit) as error:
+        raise ModelError(f"Cannot import {path}: {describe(error, path)}") from error
+    siblings = {file: file.read_bytes() for file in _siblings(path.parent).values() if file.is_file()}
+    _imports[path] = _Import(module, started, siblings | {path: source})
+    return module
+
+
+def _siblings(folder: Path) -> dict[str, Path]:
+    """The source file of each loaded module that was found in `folder`."""
+    here = {entry.stem for entry in folder.glob("*")} - {"faultgraph", "__main__"}
+    found = {}
+    for name in list(sys.modules):
+        top = name.partition(".")[0]
+        if top not in here:
+            continue
+        file = Path(getattr(sys.modules[name], "__file__", None) or "")
+        if file == folder / f"{top}.py" or (file.suffix == ".py" and file.is_relative_to(folder / top)):
+            found[name] = file
+    return found
+
+
+def _prefer_siblings(folder: Path) -> None:
+    """Two versions of a model, in two folders, must each get their own `layers.py`."""
+    importlib.invalidate_caches()
+    here = {entry.stem for entry in folder.glob("*")}
+    for other in {file.parent for file in _imports} - {folder}:
+        shadowed = {name.partition(".")[0] for name in _siblings(other)} & here
+        for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
+            del sys.modules[name]
+    if str(folder) in sys.path:
+        sys.path.remove(str(folder))
+    sys.path.insert(0, str(folder))
