@@ -108,7 +108,7 @@ def read_result(result: Any, x: Tensor, num_classes: int, name: str) -> Output:
         return Output(logits.unflatten(0, (batch, nodes)), extra_loss)
     hint = ""
     if logits.shape == (1, num_classes):
-        hint = " The batch was merged. If dgl.add_self_loop did that, set self_loops=true instead."
+        hint = " The batch was merged; if by dgl.add_self_loop, set self_loops=true."
     raise ModelError(
         f"{name} returned logits of shape {list(logits.shape)} for {batch} samples of {nodes} nodes; expected "
         f"[{batch}, {num_classes}] or, per node, [{batch}, {nodes}, {num_classes}] or "

@@ -15,7 +15,7 @@ from faultgraph.models.errors import ModelError, describe
 
 @dataclass
 class _Import:
-    module: ModuleType
+    module: ModuleType | None  # None if it failed
     started: float
     sources: dict[Path, bytes]  # the file's own, and its siblings'
 
@@ -37,8 +37,8 @@ def import_file(path: Path) -> ModuleType:
     except OSError as error:
         raise ModelError(f"Cannot read the model file {path}: {error.strerror}.") from None
     _prefer_siblings(path.parent)
-    if path in _imports and not _imports[path].is_stale(path):
-        return _imports[path].module
+    if (last := _imports.get(path)) and last.module and not last.is_stale(path):
+        return last.module
     if any(known.is_stale(file) for file, known in _imports.items() if file.parent == path.parent):
         for name, file in _siblings(path.parent).items():
             # Python trusts bytecode whose source has kept its size and its second of modification.
@@ -48,12 +48,15 @@ def import_file(path: Path) -> ModuleType:
     name, started = f"faultgraph_user_{xxhash.xxh3_64_hexdigest(bytes(path))}", time.time()
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
+    record = _imports[path] = _Import(None, started, {path: source})
     try:
         exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
     except (Exception, SystemExit) as error:
         raise ModelError(f"Cannot import {path}: {describe(error, path)}") from error
-    siblings = {file: file.read_bytes() for file in _siblings(path.parent).values() if file.is_file()}
-    _imports[path] = _Import(module, started, siblings | {path: source})
+    finally:
+        siblings = _siblings(path.parent).values()
+        record.sources |= {file: file.read_bytes() for file in siblings if file != path and file.is_file()}
+    record.module = module
     return module
 
 
