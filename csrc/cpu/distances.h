@@ -94,7 +94,7 @@ class Distances {
     for (int offset = 0; offset < width; offset += kLanes) {
       FG_UNROLL
       for (int j = 0; j < 4; ++j) {
-        const Vector other = load(right + j * kPackedStride + offset);
+        const Vector other = in_register(load(right + j * kPackedStride + offset));
         FG_UNROLL
         for (int i = 0; i < kTileRows; ++i) {
           const Vector difference = load(left + i * kPackedStride + offset) - other;

@@ -1,6 +1,7 @@
 // The CPU kernel for one instruction set, named by FG_VARIANT, with vectors of FG_LANES floats.
 #include "cpu/neighbours.h"
-#include "cpu/recurrence.h"
+#include "cpu/small_basis.h"
+#include "cpu/sparse_basis.h"
 
 namespace faultgraph::FG_VARIANT {
 namespace {
@@ -20,40 +21,36 @@ int useful_threads(double work, int threads) {
   return static_cast<int>(larger(1.0, smaller<double>(work / kWorkPerThread, threads)));
 }
 
-// Takes graphs through every stage one at a time, while their data is still in the cache.
-class Pipeline {
- public:
-  explicit Pipeline(const Problem& problem) : builder_(problem), matrix_(problem), recurrence_(problem) {}
+// Takes graphs [begin, end) through every stage one at a time, while their data is still in the cache.
+// The threads, if several, share each graph.
+template <typename Basis>
+void run_graphs(const Problem& problem, int64_t begin, int64_t end, int threads) {
+  GraphBuilder builder(problem);
+  Basis basis(problem);
+  const int distance_threads = useful_threads(distance_work(problem) / 4, threads);
+  const int basis_threads = useful_threads(polynomial_work(problem), threads);
+  const int64_t scratch_floats = problem.has_polynomial() ? round_up(basis.scratch_floats(), kLineFloats) : 0;
+  const Buffer<float> scratch(basis_threads * scratch_floats);
+  const int64_t lines = divide_up(problem.features, kLineFloats);
 
-  void run(const Problem& graph, int threads) {
-    if (graph.builds_graph()) builder_.build(graph, useful_threads(distance_work(graph) / 4, threads));
-    if (!graph.has_polynomial()) return;
-    if (graph.is_backward()) {
-      matrix_.compress(graph.scaled);
-    } else if (graph.order > 0 || graph.scaled) {
-      matrix_.from_adjacency(graph);
-    }
-    const int64_t lines = divide_up(graph.features, kLineFloats);
-    on_threads(useful_threads(polynomial_work(graph), threads), [&](int thread, int team) {
-      const int64_t begin = share_begin(lines, thread, team) * kLineFloats;
-      const int64_t end = smaller(share_begin(lines, thread + 1, team) * kLineFloats, graph.features);
-      if (thread == 0) {
-        recurrence_.run(graph, matrix_, begin, end);
-      } else {
-        Recurrence(graph).run(graph, matrix_, begin, end);
-      }
+  for (int64_t index = begin; index < end; ++index) {
+    const Problem graph = problem.graph(index);
+    if (graph.builds_graph()) builder.build(graph, distance_threads);
+    if (!graph.has_polynomial()) continue;
+    basis.prepare(graph);
+    on_threads(basis_threads, [&](int thread, int team) {
+      const int64_t first = share_begin(lines, thread, team) * kLineFloats;
+      const int64_t last = smaller(share_begin(lines, thread + 1, team) * kLineFloats, graph.features);
+      basis.apply(graph, scratch.data() + thread * scratch_floats, first, last);
     });
   }
-
- private:
-  GraphBuilder builder_;
-  ScaledLaplacian matrix_;
-  Recurrence recurrence_;
-};
+}
 
 }  // namespace
 
 void run(const Problem& problem, int threads) {
+  const auto run_range =
+      problem.nodes <= SmallBasis::kMaxNodes ? run_graphs<SmallBasis> : run_graphs<SparseBasis>;
   const double work = distance_work(problem) + polynomial_work(problem);
   threads = useful_threads(work * problem.graphs, threads);
 
@@ -63,15 +60,10 @@ void run(const Problem& problem, int threads) {
   const int64_t whole = problem.graphs - split;
   if (whole > 0) {
     on_threads(smaller<int64_t>(threads, whole), [&](int thread, int team) {
-      Pipeline pipeline(problem);
-      const int64_t end = share_begin(whole, thread + 1, team);
-      for (int64_t i = share_begin(whole, thread, team); i < end; ++i) pipeline.run(problem.graph(i), 1);
+      run_range(problem, share_begin(whole, thread, team), share_begin(whole, thread + 1, team), 1);
     });
   }
-  if (split > 0) {
-    Pipeline pipeline(problem);
-    for (int64_t i = whole; i < problem.graphs; ++i) pipeline.run(problem.graph(i), threads);
-  }
+  if (split > 0) run_range(problem, whole, problem.graphs, threads);
 }
 
 }  // namespace faultgraph::FG_VARIANT

@@ -48,6 +48,14 @@ void on_threads(int threads, const Work& work) {
   work(0, 1);
 }
 
+// The Team of math/eigenvalue.h.
+struct OneThread {
+  int rank() const { return 0; }
+  int size() const { return 1; }
+  void sync() const {}
+  double sum(double value) const { return value; }
+};
+
 // Where the share of a thread begins, if `count` items are dealt out in runs.
 FG_SHARED int64_t share_begin(int64_t count, int thread, int threads) { return count * thread / threads; }
 

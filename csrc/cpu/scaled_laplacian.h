@@ -1,4 +1,4 @@
-// S = 2 L / lambda_max - I of one graph, as compressed rows.
+// S = 2 L / lambda_max - I  of one larger graph, as compressed rows.
 #pragma once
 
 #include "cpu/resources.h"
@@ -7,13 +7,6 @@
 #include "math/laplacian.h"
 
 namespace faultgraph::FG_VARIANT {
-
-struct OneThread {
-  int rank() const { return 0; }
-  int size() const { return 1; }
-  void sync() const {}
-  double sum(double value) const { return value; }
-};
 
 class ScaledLaplacian {
  public:

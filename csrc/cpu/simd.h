@@ -83,6 +83,38 @@ FG_SHARED void store_first(float* target, Vector value, int count) {
 #endif
 }
 
+FG_SHARED Vector load_lanes(const float* source, int count) {
+  return count == kLanes ? load(source) : load_first(source, count);
+}
+
+FG_SHARED void store_lanes(float* target, Vector value, int count) {
+  count == kLanes ? store(target, value) : store_first(target, value, count);
+}
+
+// Copies a row to `padded`, with zeros up to a whole vector, and to `exact` unless that is null.
+FG_SHARED void copy_row(const float* source, float* padded, float* exact, int width) {
+  int column = 0;
+#pragma GCC unroll 4
+  for (; column + kLanes <= width; column += kLanes) {
+    const Vector value = load(source + column);
+    store(padded + column, value);
+    if (exact) store(exact + column, value);
+  }
+  if (column < width) {
+    const Vector value = load_first(source + column, width - column);
+    store(padded + column, value);
+    if (exact) store_first(exact + column, value, width - column);
+  }
+}
+
+// Stops the compiler from loading a value anew for each instruction that uses it.
+FG_SHARED Vector in_register(Vector value) {
+#if defined(__AVX512F__) || (defined(__AVX2__) && FG_LANES == 8)
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
 // One bit for each lane in which a comparison held.
 FG_SHARED uint64_t lane_bits(IntVector comparison) {
 #if defined(__AVX512F__) && FG_LANES == 16

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <math.h>
+#include <string.h>
 
 #include "problem.h"
 
@@ -32,24 +33,26 @@ FG_SHARED double tridiagonal_largest(const LanczosRow* rows, int size) {
   for (int iteration = 0; iteration < 200; ++iteration) {
     // The polynomial and its two derivatives at x, up to a common positive factor.
     double value = x - rows[0].alpha, slope = 1, curve = 0;
-    double old_value = rows[0].beta, old_slope = 0, old_curve = 0;
+    double old_value = 1, old_slope = 0, old_curve = 0;
     for (int i = 1; i < size; ++i) {
-      const double shrink = rows[i - 1].inverse_beta * (fabs(value) > 1e60 ? 1e-60 : 1.0);
-      const double shift = (x - rows[i].alpha) * shrink;
-      const double back = rows[i - 1].beta * shrink;
-      const double carry = rows[i].beta * shrink;
+      const double shift = x - rows[i].alpha, back = rows[i - 1].beta * rows[i - 1].beta;
       const double new_value = shift * value - back * old_value;
-      const double new_slope = shift * slope + (shrink * value - back * old_slope);
-      const double new_curve = shift * curve + (2 * shrink * slope - back * old_curve);
-      old_value = carry * value, old_slope = carry * slope, old_curve = carry * curve;
+      const double new_slope = shift * slope + (value - back * old_slope);
+      const double new_curve = shift * curve + (2 * slope - back * old_curve);
+      old_value = value, old_slope = slope, old_curve = curve;
       value = new_value, slope = new_slope, curve = new_curve;
+      if (__builtin_expect(slope > 1e60 || slope < 1e-60, false)) {
+        const double shrink = 1 / slope;
+        value *= shrink, slope *= shrink, curve *= shrink;
+        old_value *= shrink, old_slope *= shrink, old_curve *= shrink;
+      }
     }
     if (!(value > 0)) break;
     const double spread = (size - 1) * ((size - 1) * slope * slope - size * value * curve);
     const double step = size * value / (slope + sqrt(larger(spread, 0.0)));
     if (!(step > 0)) break;
     x -= step;
-    if (step < 1e-13 * x) break;
+    if (step < 1e-11 * x) break;
   }
   return x;
 }
@@ -79,15 +82,22 @@ FG_SHARED double start_component(int index) {
 // every member the same total. `multiply(v, take)` calls take(i, (L v)_i) once for each row i; if that
 // is not on member i % size(), sum() must order memory too. `vectors` holds 2 * nodes values, and `rows`
 // max_lanczos_steps(nodes), which only rank 0 touches. A matrix that holds NaN gives NaN.
-template <typename Team, typename Multiply>
-FG_SHARED double largest_eigenvalue(const Team& team, int nodes, const Multiply& multiply, double* vectors,
+//
+// An Element is a double, or a vector of them that stands for so many consecutive rows.
+template <typename Team, typename Multiply, typename Element>
+FG_SHARED double largest_eigenvalue(const Team& team, int nodes, const Multiply& multiply, Element* vectors,
                                     LanczosRow* rows) {
-  double* current = vectors;
-  double* next = vectors + nodes;
-  double partial = 0;
-  for (int i = team.rank(); i < nodes; i += team.size()) {
-    current[i] = start_component(i);
-    next[i] = 0;
+  constexpr int kWidth = sizeof(Element) / sizeof(double);
+  const int elements = divide_up(nodes, kWidth);
+  Element* current = vectors;
+  Element* next = vectors + elements;
+  Element partial{};
+  for (int i = team.rank(); i < elements; i += team.size()) {
+    double components[kWidth];
+    for (int lane = 0, row = i * kWidth; lane < kWidth; ++lane, ++row)
+      components[lane] = row < nodes ? start_component(row) : 0;
+    memcpy(&current[i], components, sizeof components);
+    next[i] = Element{};
     partial += current[i] * current[i];
   }
   double beta = 0, largest_alpha = 0;
@@ -95,16 +105,16 @@ FG_SHARED double largest_eigenvalue(const Team& team, int nodes, const Multiply&
   int check_at = smaller(nodes, 20);
 
   for (int size = 1;; ++size) {
-    for (int i = team.rank(); i < nodes; i += team.size()) current[i] *= inverse_norm;
+    for (int i = team.rank(); i < elements; i += team.size()) current[i] *= inverse_norm;
     team.sync();
-    partial = 0;
-    multiply(current, [&](int i, double product) {
+    partial = Element{};
+    multiply(current, [&](int i, Element product) {
       next[i] = product - beta * next[i];
       partial += next[i] * current[i];
     });
     const double alpha = team.sum(partial);
-    partial = 0;
-    for (int i = team.rank(); i < nodes; i += team.size()) {
+    partial = Element{};
+    for (int i = team.rank(); i < elements; i += team.size()) {
       next[i] -= alpha * current[i];
       partial += next[i] * next[i];
     }
@@ -125,7 +135,7 @@ FG_SHARED double largest_eigenvalue(const Team& team, int nodes, const Multiply&
       if (answer >= 0) return answer;
       check_at += 2 + size / 4;
     }
-    double* const spare = current;
+    Element* const spare = current;
     current = next, next = spare;
   }
 }

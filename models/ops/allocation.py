@@ -25,7 +25,7 @@ def empty(like: Tensor, *shape: int) -> Tensor:
     """An uninitialised, contiguous float32 tensor on the device of `like`, which is float32 too."""
     size = 4 * math.prod(shape)
     if size < LARGE_BYTES or not like.is_cpu:
-        return like.new_empty(shape)
+        return like.new_empty(*shape)
     block = _take_block(-(-size // HUGE_PAGE_BYTES) * HUGE_PAGE_BYTES)
     array = np.ndarray(shape, np.float32, block)
     # The tensor's storage keeps the array alive, so this runs when its last view is gone.

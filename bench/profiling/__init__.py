@@ -1,0 +1,1 @@
+"""Speed measurements: of the kernel beside its peers, and of models."""

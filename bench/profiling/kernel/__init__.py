@@ -1,0 +1,1 @@
+"""The graph operators timed beside other ways of computing the same thing."""

@@ -1,0 +1,119 @@
+"""Time one case: build its contenders, check that they agree, and let them take turns."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import psutil
+import torch
+
+from faultgraph.bench.errors import UsageError
+from faultgraph.bench.profiling.kernel.cases import TORCH_FORMS, Case
+from faultgraph.bench.profiling.kernel.contenders import Bout, Contender, UnavailableError
+from faultgraph.bench.profiling.timing import Timing, cuda_event_clock, take_turns, wall_clock
+from faultgraph.models.ops import checks
+
+logger = logging.getLogger(__name__)
+
+COPIES_IN_MEMORY = 12  # each contender keeps a result for its backward pass, and the peers temporaries too
+
+
+@dataclass
+class Measurement:
+    """Times by contender: as Python sees them and, on a GPU, between events with a warm and a flushed L2."""
+
+    case: Case
+    wall: dict[str, Timing]
+    warm: dict[str, Timing] = field(default_factory=dict)
+    flushed: dict[str, Timing] = field(default_factory=dict)
+
+    def ratio(self, *contenders: str) -> float | None:
+        """The time of the fastest of these over ours: above 1 we win. None if either is missing."""
+        times = [self.wall[name].median_ms for name in contenders if name in self.wall]
+        return min(times) / self.wall["ours"].median_ms if times and "ours" in self.wall else None
+
+    @property
+    def ratio_to_best_torch(self) -> float | None:
+        return self.ratio(*TORCH_FORMS)
+
+    def gigabytes_per_second(self, contender: str) -> float:
+        """Of the bytes that must move, whatever the contender really moves."""
+        return self.case.bytes_moved / (self.flushed or self.wall)[contender].median_ms / 1e6
+
+
+class Profiler:
+    def __init__(self, device: torch.device, contenders: Sequence[str]) -> None:
+        self.device = device
+        self.contenders = [
+            name for name in contenders if name != "captured" or device.type == "cuda" or len(contenders) == 1
+        ]
+        self.left_out: dict[str, str] = {}
+
+    def measure(self, case: Case, rounds: int) -> Measurement:
+        bout = Bout(case, self.device)
+        calls = self._calls(bout)
+        for name, call in calls.items():
+            bout.check(name, call)
+        measurement = Measurement(case, take_turns(calls, rounds, clock=wall_clock(self.device)))
+        if self.device.type == "cuda":
+            measurement.warm = take_turns(calls, rounds, clock=cuda_event_clock(flush_cache=False))
+            measurement.flushed = take_turns(calls, rounds, clock=cuda_event_clock(flush_cache=True))
+        return measurement
+
+    def call_once(self, case: Case) -> list[str]:
+        """For an outside profiler: one call of each contender, on a GPU between cudaProfilerStart and Stop."""
+        calls = self._calls(Bout(case, self.device))
+        for call in calls.values():
+            if self.device.type == "cuda":
+                with torch.cuda.profiler.profile():
+                    wall_clock(self.device)(call, 1)
+            else:
+                call()
+        return list(calls)
+
+    def _calls(self, bout: Bout) -> dict[str, Contender]:
+        calls = {}
+        for name in self.contenders:
+            if name in self.left_out:
+                continue
+            try:
+                with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch.compile's own
+                    calls[name] = bout.contender(name)
+            except UnavailableError as error:
+                self.left_out[name] = str(error)
+                logger.info("Leaving out %s: %s.", name, error)
+        if not calls:
+            reasons = "; ".join(f"{name}: {reason}" for name, reason in self.left_out.items())
+            raise UsageError(f"No chosen contender can run here ({reasons}).")
+        return calls
+
+
+def choose_device(name: str) -> torch.device:
+    """From auto, cpu, cuda or cuda:N. A GPU becomes the current one."""
+    name = name.strip().lower()
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    device = "cuda:0" if name == "cuda" else name
+    if device not in ("cpu", *gpus):
+        raise UsageError(f"--device is {name!r}, but this machine has only {', '.join(['cpu', *gpus])}.")
+    if device != "cpu":
+        torch.cuda.set_device(device)
+    return torch.device(device)
+
+
+def require_room(cases: Sequence[Case], device: torch.device) -> None:
+    """Refuse at the start what would fail, or exhaust the memory, in the middle of a sweep."""
+    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
+    for case in cases:
+        if case.shape.nodes > checks.MAX_NODES or case.shape.order > checks.MAX_ORDER:
+            raise UsageError(
+                f"Shape {case.shape} is past the limits of {checks.MAX_NODES} nodes and order {checks.MAX_ORDER}."
+            )
+        needed = COPIES_IN_MEMORY * case.bytes_moved
+        if needed > free:
+            raise UsageError(
+                f"{case.name} needs about {needed / 1e9:.1f} GB for all contenders, and {free / 1e9:.1f} GB are free;"
+                " choose a smaller --shape."
+            )

@@ -1,0 +1,131 @@
+"""Measurements as text, JSON, a Markdown table and a plot."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+from tabulate import tabulate
+
+from faultgraph.bench.environment import describe_environment
+from faultgraph.bench.profiling.kernel.cases import CONTENDERS
+from faultgraph.bench.profiling.kernel.measure import Measurement
+from faultgraph.bench.profiling.kernel.targets import verdict
+from faultgraph.models.ops import backend
+
+MARKERS = dict(zip(CONTENDERS[1:], "osD^v|", strict=True))
+
+
+def profile_environment(device: torch.device) -> dict[str, Any]:
+    kernel = backend(torch.empty(0, dtype=torch.float32, device=device))
+    return describe_environment(device) | {
+        "device": device.type,
+        "backend": kernel,
+        "threads": torch.get_num_threads(),
+    }
+
+
+def describe(environment: dict[str, Any]) -> str:
+    hardware = environment["hardware"]
+    shown = ("python", "faultgraph", "torch", "dgl", "torch_geometric")
+    versions = ", ".join(
+        f"{name} {version}" for name, version in environment["versions"].items() if name in shown
+    )
+    return (
+        f"{hardware.get('gpu', hardware['cpu'])}, {environment['backend']} kernel,"
+        f" {environment['threads']} of {hardware['cores']} cores\n{versions}"
+    )
+
+
+def case_text(measurement: Measurement) -> str:
+    rows = []
+    for name, timing in measurement.wall.items():
+        row = {"": name.ljust(8), "median ms": f"{timing.median_ms:.4f}", "spread": f"{timing.spread:.0%}"}
+        if measurement.flushed:
+            row["warm ms"] = f"{measurement.warm[name].median_ms:.4f}"
+            row["flushed ms"] = f"{measurement.flushed[name].median_ms:.4f}"
+        row["time / ours"] = _times(measurement.ratio(name))
+        row["GB/s"] = f"{measurement.gigabytes_per_second(name):.1f}"
+        rows.append(row)
+    notes = [f"target {verdict(measurement)}"] if verdict(measurement) else []
+    if (measurement.ratio(*set(CONTENDERS) - {"ours", "floor"}) or 1) < 1:
+        notes.append("WE LOSE HERE")
+    table = tabulate(rows, "keys", stralign="right", disable_numparse=True)
+    return f"{'   '.join([measurement.case.name, *notes])}\n{table}"
+
+
+def write_files(measurements: Sequence[Measurement], environment: dict[str, Any], folder: Path) -> list[Path]:
+    json_path, table_path, plot_path = paths = [folder / f"kernel.{kind}" for kind in ("json", "md", "png")]
+    json_path.write_text(json.dumps(as_json(measurements, environment), indent=1) + "\n")
+    table_path.write_text(f"{describe(environment)}\n\n{markdown_table(measurements)}\n")
+    plot(measurements, describe(environment)).savefig(plot_path, dpi=130)
+    return paths
+
+
+def as_json(measurements: Sequence[Measurement], environment: dict[str, Any]) -> dict[str, Any]:
+    timings = []
+    for measurement in measurements:
+        for name, timing in measurement.wall.items():
+            entry = {
+                "case": measurement.case.name,
+                "contender": name,
+                "samples_ms": list(timing.samples_ms),
+                "median_ms": timing.median_ms,
+                "spread": timing.spread,
+                "time_over_ours": measurement.ratio(name),
+                "gb_per_s": measurement.gigabytes_per_second(name),
+            }
+            if measurement.flushed:
+                entry["event_warm_ms"] = list(measurement.warm[name].samples_ms)
+                entry["event_flushed_ms"] = list(measurement.flushed[name].samples_ms)
+            timings.append(entry)
+    return {
+        "format": "faultgraph-profile",
+        "version": 1,
+        "kind": "kernel",
+        "environment": environment,
+        "timings": timings,
+    }
+
+
+def markdown_table(measurements: Sequence[Measurement]) -> str:
+    rows = []
+    for measurement in measurements:
+        case = measurement.case
+        row = {"Shape": str(case.shape), "Operator": case.operator + " backward" * case.is_backward}
+        if ours := measurement.wall.get("ours"):
+            row |= {"ms": f"{ours.median_ms:.3f}", "Spread": f"{ours.spread:.0%}"}
+            if measurement.flushed:
+                row["Warm ms"] = f"{measurement.warm['ours'].median_ms:.3f}"
+                row["Flushed ms"] = f"{measurement.flushed['ours'].median_ms:.3f}"
+            row["GB/s"] = f"{measurement.gigabytes_per_second('ours'):.1f}"
+        row |= {name: _times(measurement.ratio(name)) for name in measurement.wall if name != "ours"}
+        rows.append(row | {"Target": verdict(measurement)})
+    return tabulate(rows, "keys", "github", disable_numparse=True)
+
+
+def plot(measurements: Sequence[Measurement], title: str) -> Figure:
+    figure = Figure((9, 1.9 + 0.22 * len(measurements)), layout="constrained")
+    axes = figure.subplots()
+    for colour, (name, marker) in enumerate(MARKERS.items()):
+        points = [(ratio, row) for row, one in enumerate(measurements) if (ratio := one.ratio(name))]
+        if points:
+            axes.plot(*zip(*points, strict=True), marker, color=f"C{colour}", label=name, alpha=0.85, mew=1.5)
+    axes.axvline(1, color="black", linewidth=1, label="ours")
+    axes.set_yticks(range(len(measurements)), [one.case.name for one in measurements], fontsize=8)
+    axes.set(xscale="log", ylim=(len(measurements) - 0.5, -0.5))
+    axes.set_xlabel("Time relative to ours (a peer left of the line beats us)")
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda ratio, _: f"{ratio:g}x"))
+    axes.grid(alpha=0.25)
+    axes.set_title(title, fontsize=9)
+    figure.legend(loc="outside lower center", ncols=len(CONTENDERS), frameon=False)
+    return figure
+
+
+def _times(ratio: float | None) -> str:
+    if ratio is None:
+        return ""
+    return f"{ratio:.{0 if ratio >= 100 else 1 if ratio >= 10 else 2}f}x"
