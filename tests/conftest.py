@@ -1,6 +1,9 @@
+import logging
 import os
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -31,4 +34,41 @@ def real_data():
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FAULTGRAPH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("FAULTGRAPH_OFFLINE", "1")
         yield
+
+
+@pytest.fixture(scope="session")
+def tones(tmp_path_factory):
+    """A folder of three classes under two conditions, told apart by a tone. Ten samples each at `tiny` size."""
+    folder, rng = tmp_path_factory.mktemp("data") / "tones", np.random.default_rng(0)
+    for condition, shift in [("slow", 0.0), ("fast", 0.004)]:
+        for label, frequency in [("ball", 0.1), ("inner", 0.2), ("outer", 0.3)]:
+            tone = np.sin(2 * np.pi * (frequency + shift) * np.arange(10 * 6 * 64))
+            (folder / condition / label).mkdir(parents=True)
+            np.save(folder / condition / label / "take.npy", tone + rng.normal(0, 0.5, tone.shape))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Settings under which a run on `tones` takes a fraction of a second."""
+    return {"window": 64, "nodes": 6, "epochs": 3, "seeds": 1, "lr": 0.01}
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Calls the command line in this process, and returns its exit status, output and messages."""
+    from faultgraph.bench.cli import main
+
+    def call(*arguments):
+        logger = logging.getLogger("faultgraph")
+        monkeypatch.setattr(sys, "argv", ["faultgraph", *map(str, arguments)])
+        try:
+            with pytest.raises(SystemExit) as stop:
+                main()
+        finally:
+            logger.handlers, logger.propagate = [], True
+        return stop.value.code or 0, *capsys.readouterr()
+
+    return call

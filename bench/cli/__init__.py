@@ -1,1 +1,53 @@
 """The `faultgraph` command. Each module here defines commands, and imports heavy libraries only inside them."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import faultgraph
+from faultgraph.bench.cli import check, compare, inspect, listing, profile, report, run
+from faultgraph.bench.errors import UsageError
+from faultgraph.datasets.errors import DataError
+from faultgraph.models.errors import ModelError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(run.run)
+app.command()(compare.compare)
+app.command()(compare.baseline)
+app.command()(check.check)
+app.command()(inspect.inspect)
+app.command("list")(listing.listing)
+app.add_typer(profile.app, name="profile")
+
+
+@app.callback(invoke_without_command=True)
+def options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """A benchmark suite for graph neural networks in machine fault diagnosis.
+
+    Exit status: 0 done, 1 a failed run, check or regression, 2 bad usage or bad input.
+    """
+    if version:
+        print(f"faultgraph {faultgraph.__version__}")
+        raise typer.Exit
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, because a progress bar redirects it.
+        print(
+            f"{'Warning: ' if record.levelno >= logging.WARNING else ''}{record.getMessage()}",
+            file=sys.stderr,
+        )
+
+
+def main() -> None:
+    logger = logging.getLogger("faultgraph")
+    logger.handlers, logger.propagate = [_Messages()], False
+    logger.setLevel(logging.INFO)
+    try:
+        app()
+    except (UsageError, DataError, ModelError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

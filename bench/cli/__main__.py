@@ -1,0 +1,3 @@
+from faultgraph.bench.cli import main
+
+main()

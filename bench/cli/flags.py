@@ -1,0 +1,51 @@
+"""Flags that stand for a study's settings."""
+
+import tomllib
+from typing import Annotated, Any
+
+import typer
+
+from faultgraph.bench.errors import UsageError
+
+# Their values are names, in which "010" and "10" differ.
+NAMES = ("data", "models", "channels", "conditions", "name", "baseline")
+
+Channels = Annotated[str | None, typer.Option(help="Sensors to read, such as a1,a2.", show_default=False)]
+Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N.", show_default="the GPUs, if any")]
+Epochs = Annotated[str | None, typer.Option(metavar="N", help="Epochs of training.", show_default=False)]
+Input = Annotated[str | None, typer.Option("--input", help="time, fft or envelope.", show_default="fft")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Any setting: k=3, gcn.hidden=64, or a sweep, lr=1e-3,1e-2."
+    ),
+]
+
+
+def read_flags(flags: dict[str, str | None], assignments: list[str] | None) -> dict[str, Any]:
+    """The settings that the named flags and each `--set` give. Commas make a list."""
+    texts = {key: text for key, text in flags.items() if text is not None}
+    for assignment in assignments or []:
+        key, _, text = (part.strip() for part in assignment.partition("="))
+        if not key or not text:
+            raise UsageError(f"--set takes KEY=VALUE, such as k=3; got {assignment!r}.")
+        if key in texts:
+            raise UsageError(f"{key} is given twice; to sweep it, write {key}={texts[key]},{text}.")
+        texts[key] = text
+    return {key: _value(key, text) for key, text in texts.items()}
+
+
+def _value(key: str, text: str) -> Any:
+    if key not in NAMES and text.startswith("["):
+        return _literal(text)
+    parts = [part.strip() for part in text.split(",") if part.strip()]
+    values = parts if key in NAMES else [_literal(part) for part in parts]
+    return values[0] if len(values) == 1 else values
+
+
+def _literal(text: str) -> Any:
+    """A number, truth value or list as TOML writes it; anything else is a word."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        return text

@@ -1,0 +1,77 @@
+"""Worker processes on this machine."""
+
+import os
+from collections.abc import Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+from multiprocessing.reduction import ForkingPickler
+
+import torch
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
+from faultgraph.bench.execution import worker
+from faultgraph.bench.execution.lifeline import follow
+from faultgraph.bench.execution.worker import Failure, Job, Parcel
+from faultgraph.bench.execution.workers import Finished, Workers
+from faultgraph.bench.results.records import Record
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+class LocalWorkers(Workers):
+    """One single-process pool per slot, so that a run that kills its process fails alone."""
+
+    def __init__(self, parcel: Parcel, devices: list[str], slots: int) -> None:
+        super().__init__(parcel)
+        self._devices = [devices[slot % len(devices)] for slot in range(slots)]
+        self._pools: dict[int, ProcessPoolExecutor] = {}
+
+    def perform(self, jobs: Iterable[Job], alone: bool = False) -> Finished:
+        waiting = iter(jobs)
+        running: dict[Future[Record | Failure], tuple[int, Job]] = {}
+
+        def feed(slot: int) -> None:
+            if job := next(waiting, None):
+                running[self._submit(slot, job)] = slot, job
+
+        for slot in range(1 if alone else len(self._devices)):
+            feed(slot)
+        while running:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                slot, job = running.pop(future)
+                try:
+                    outcome = future.result()
+                except BrokenProcessPool as error:
+                    self._pools.pop(slot).shutdown(kill_workers=True)
+                    outcome = Failure("its process died, most likely for lack of memory", str(error))
+                feed(slot)
+                yield job, outcome
+
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.shutdown(kill_workers=True)
+
+    def _submit(self, slot: int, job: Job) -> Future[Record | Failure]:
+        try:
+            return self._pool(slot).submit(worker.perform, self.study, job)
+        except BrokenProcessPool:  # it died while idle, which is no fault of this job
+            self._pools.pop(slot).shutdown(kill_workers=True)
+            return self._pool(slot).submit(worker.perform, self.study, job)
+
+    def _pool(self, slot: int) -> ProcessPoolExecutor:
+        if slot not in self._pools:
+            environment = dict.fromkeys(THREAD_VARIABLES, str(self.parcel.threads))
+            # loky would take the feature cache for a leak, and replace the worker.
+            environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"
+            pool = ProcessPoolExecutor(1, initializer=follow, initargs=(os.getpid(),), env=environment)
+            # This pickler sends cached recordings as paths, so that all workers map the same memory.
+            parcel = ForkingPickler.dumps(replace(self.parcel, device=self._devices[slot]))
+            pool.submit(_receive, self.study, bytes(parcel))
+            self._pools[slot] = pool
+        return self._pools[slot]
+
+
+def _receive(study: str, packed: bytes) -> None:
+    parcel = worker.parcels[study] = ForkingPickler.loads(packed)
+    if parcel.device.startswith("cuda:"):
+        torch.cuda.set_device(parcel.device)

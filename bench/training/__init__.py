@@ -1,0 +1,1 @@
+"""One run: features, the training loop, predictions and costs."""

@@ -1,0 +1,86 @@
+"""Inference latency and peak memory, measured once per model while no other run is going."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+import numpy as np
+import torch
+
+from faultgraph.bench.results.records import Record
+from faultgraph.bench.training.batches import Batches
+from faultgraph.bench.training.fit import fit
+from faultgraph.bench.training.inputs import Examples, prepare, synchronize
+from faultgraph.bench.training.run import Run
+from faultgraph.bench.training.setup import Context, Setup
+
+ROUNDS = 7
+ROUND_SECONDS = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Cost:
+    """Neither figure depends on a network's weights, so it takes two steps of `run`, not the whole training."""
+
+    key: str
+    run: Run
+
+    @property
+    def setup(self) -> Setup:
+        return self.run.setup
+
+    def perform(self, context: Context) -> Record:
+        if context.spec.estimator:
+            trained = self.run.train(context)
+            model, device, peak = trained.logits, trained.device, None
+        else:
+            network, device = context.build(self.setup, self.run.seed)
+            model, peak = network.eval(), self._training_memory(context, device) / 2**20
+
+        features = self.setup.inputs.features().to(device)
+        sample = self.setup.inputs.windows(context.dataset, self.run.task.validation[:1]).to(device)
+        with torch.no_grad():
+            rounds = [_median_ms(lambda: model(features(sample)), device) for _ in range(1 + ROUNDS)]
+        return Record({"peak_memory_mb": peak}, {"infer_ms": np.array(rounds[1:])})
+
+    def _training_memory(self, context: Context, device: torch.device) -> int:
+        """Bytes of tensors at the peak of training: weights, gradients, optimiser state and activations."""
+        size = min(self.run.recipe.batch_size, self.run.task.epoch_samples)
+        examples = prepare(context.dataset, self.run.task.train[:size], self.setup.inputs, device)
+        # Class weights would need every class among these few samples.
+        recipe = replace(self.run.recipe, epochs=1, lr=1e-12, class_weighted=False)
+
+        def two_steps() -> None:
+            network, _ = context.build(self.setup, self.run.seed)
+            windows = self.run.batches(network, examples, device).windows
+            batches = Batches(examples, size, 2 * size, self.run.seed, device, windows)
+            fit(network, batches, Examples(examples.x[:2], examples.y[:2]), recipe)
+
+        return peak_tensor_bytes(two_steps, device)
+
+
+def peak_tensor_bytes(work: Callable[[], object], device: torch.device) -> int:
+    """What torch allocates at the peak of `work`. The process's size would mostly show libraries and past runs."""
+    if device.type == "cuda":
+        before = torch.cuda.memory_allocated(device)
+        torch.cuda.reset_peak_memory_stats(device)
+        work()
+        return torch.cuda.max_memory_allocated(device) - before
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        work()
+    assert profile.kineto_results is not None
+    changes = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+    changes.sort(key=lambda event: event.start_ns())
+    return max(accumulate(event.nbytes() for event in changes), default=0)
+
+
+def _median_ms(call: Callable[[], object], device: torch.device) -> float:
+    seconds: list[float] = []
+    while len(seconds) < 3 or sum(seconds) < ROUND_SECONDS:
+        started = time.perf_counter()
+        call()
+        synchronize(device)
+        seconds.append(time.perf_counter() - started)
+    return 1000 * statistics.median(seconds)

@@ -1,0 +1,101 @@
+"""Node features of samples, computed once in a process and shared by its runs."""
+
+import math
+import tempfile
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import xxhash
+from cachetools import LRUCache
+from torch import Tensor
+
+from faultgraph.datasets.dataset import Dataset
+from faultgraph.datasets.samples import Samples
+from faultgraph.models.features import Features, create_features
+
+CHUNK_POINTS = 1 << 20
+# Larger features live in a mapped file, which the system pages in and out.
+IN_MEMORY_BYTES = 128 << 20
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """How a raw sample becomes node features."""
+
+    input: str
+    window: int
+    nodes: int
+    channels: int
+    sensors: str = "features"
+    scaling: str = "sample"
+
+    def features(self) -> Features:
+        return create_features(
+            self.input,
+            window=self.window,
+            nodes=self.nodes,
+            channels=self.channels,
+            sensors=self.sensors,
+            scaling="sample" if self.scaling == "sample" else "none",
+        )
+
+    def windows(self, dataset: Dataset, samples: Samples, snr_db: float | None = None) -> Tensor:
+        """Raw `[samples, channels, nodes, window]`."""
+        by_recording = self.scaling == "recording" and self.input != "level"
+        signals = samples.read(dataset, snr_db, scale_by_recording=by_recording)
+        return torch.from_numpy(signals).unflatten(2, (self.nodes, self.window))
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Packed features `[samples, nodes, F]`, their labels, and what computing them took."""
+
+    x: Tensor
+    y: Tensor
+    seconds: float = 0.0
+
+
+_features: LRUCache[tuple[object, ...], tuple[Tensor, float]] = LRUCache(
+    maxsize=3 * IN_MEMORY_BYTES, getsizeof=lambda entry: min(entry[0].nbytes, IN_MEMORY_BYTES // 2)
+)
+
+
+def prepare(
+    dataset: Dataset, samples: Samples, inputs: Inputs, device: torch.device, snr_db: float | None = None
+) -> Examples:
+    """Each sample is treated alone, so nothing here is fitted. The features stay on `device` if they fit."""
+    key = (xxhash.xxh3_128_digest(samples.ids(dataset).tobytes()), inputs, snr_db, device)
+    if key not in _features:
+        started = time.perf_counter()
+        x = _compute(dataset, samples, inputs, device, snr_db)
+        synchronize(device)
+        _features[key] = x, time.perf_counter() - started
+    x, seconds = _features[key]
+    return Examples(x, torch.from_numpy(samples.labels(dataset)).to(x.device), seconds)
+
+
+def synchronize(device: torch.device) -> None:
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)
+
+
+def _compute(
+    dataset: Dataset, samples: Samples, inputs: Inputs, device: torch.device, snr_db: float | None
+) -> Tensor:
+    features = inputs.features().to(device)
+    x = _allocate((len(samples), features.nodes, features.width), device)
+    step = max(1, CHUNK_POINTS // (samples.length * inputs.channels))
+    for first in range(0, len(samples), step):
+        windows = inputs.windows(dataset, samples[first : first + step], snr_db)
+        x[first : first + step] = features(windows.to(device))
+    return x
+
+
+def _allocate(shape: tuple[int, int, int], device: torch.device) -> Tensor:
+    size = 4 * math.prod(shape)
+    if size <= IN_MEMORY_BYTES or (device.type == "cuda" and size < torch.cuda.mem_get_info(device)[0] // 4):
+        return torch.empty(shape, device=device)
+    with tempfile.TemporaryFile() as file:
+        return torch.from_numpy(np.memmap(file, dtype=np.float32, mode="w+", shape=shape))

@@ -1,0 +1,23 @@
+"""A model's first forward pass, which shows impossible settings before anything trains."""
+
+from dataclasses import dataclass
+
+import torch
+
+from faultgraph.bench.results.records import Record
+from faultgraph.bench.training.setup import Context, Setup
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    key: str
+    setup: Setup
+
+    def perform(self, context: Context) -> Record:
+        features = self.setup.inputs.features()
+        if context.spec.estimator:
+            return Record({"cpu_only": False})
+        network, device = context.build(self.setup, seed=0)
+        with torch.no_grad():
+            network.eval()(torch.rand(2, features.nodes, features.width, device=device))
+        return Record({"cpu_only": device.type != context.device.type})
