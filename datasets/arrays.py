@@ -25,7 +25,7 @@ def from_arrays(
 ) -> Dataset:
     """A data set from one continuous signal per recording, each `[time]` or `[channels, time]`.
 
-    Give the recordings of a class in the order in which they were taken. `labels`, `conditions` and `specimens`
+    Give a class's recordings in the order in which they were taken. `labels`, `conditions` and `specimens`
     have one value per recording, and `sample_rate` has one for all or one for each. The values are copied.
     """
     arrays = list(signals)
@@ -35,7 +35,7 @@ def from_arrays(
     names = _texts(labels, count, "labels")
     settings = ["all"] * count if conditions is None else _texts(conditions, count, "conditions")
     parts = [None] * count if specimens is None else _texts(specimens, count, "specimens")
-    given = sample_rate if np.ndim(sample_rate) else [sample_rate] * count
+    given = sample_rate if isinstance(sample_rate, Iterable) else [sample_rate] * count
     rates = [resampling.checked_rate(rate) for rate in _one_each(given, count, "sample rates")]
     if None in rates and any(rates):
         raise DataError(f"Signal {rates.index(None)} has no sample rate, while others have one.")
@@ -80,9 +80,8 @@ def _texts(values: Iterable[object], count: int, what: str) -> list[str]:
 
 def _samples(signal: ArrayLike, channels: Sequence[str] | None) -> NDArray[np.float32]:
     try:
-        array = (
-            np.ma.filled(signal.astype(float), np.nan) if np.ma.isMaskedArray(signal) else np.asarray(signal)
-        )  # type: ignore[union-attr]
+        masked = isinstance(signal, np.ma.MaskedArray)
+        array = np.ma.filled(np.ma.asarray(signal, float), np.nan) if masked else np.asarray(signal)
     except (ValueError, TypeError, RuntimeError) as error:
         raise DataError(f"is no array of numbers ({error}).") from error
     if array.dtype.kind not in "biufc" or array.ndim not in (1, 2):

@@ -25,7 +25,7 @@ from faultgraph.datasets.memory import blocks, cache_folder
 
 FORMAT_VERSION = 1
 NPY_HEADER_BYTES = 128
-# File systems round their times, by up to 2 s: a file this fresh could change again without its times changing.
+# File systems round times by up to 2 s, so a file this fresh could change again and keep its times.
 SETTLED_NS = 3 * 10**9
 
 _mapped_paths: dict[int, str] = {}

@@ -23,7 +23,7 @@ class Recording:
 
 @dataclass(frozen=True, eq=False)
 class LabelledRecording:
-    """A recording inside a data set: finite float32 `[channels, time]` at the set's rate, often memory-mapped.
+    """A recording in a data set: finite float32 `[channels, time]` at the set's rate, often memory-mapped.
 
     `digest` identifies the values of `samples`, wherever they are stored. `original_rate` is the rate before
     any resampling.

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 class DatasetInfo:
     """A set that loads by name.
 
-    `seen_real_files` is false for a simulator, and for a public set whose reader has seen only files generated
+    `seen_real_files` is false for a simulator, and for a set whose reader has seen only files generated
     from its description. `tasks` maps full names such as `seu:gear` to their summaries.
     """
 
@@ -57,10 +57,10 @@ def load_dataset(
 ) -> Dataset:
     """Load a set by name (`cwru`, `seu:gear`, `sim_pump`), a folder, or a manifest.
 
-    `channels` replaces the set's own choice, and only `conditions` are read. `sample_rate` declares the rate at
-    which the recordings were taken: it fills in unknown rates or, if none is unknown, replaces their common one.
-    Mixed rates are resampled to the lowest. One `DataError` names every file that cannot be used, among them
-    those with fewer than `min_length` points.
+    `channels` replaces the set's own choice, and only `conditions` are read. `sample_rate` declares the rate
+    of recording: it fills in unknown rates or, if none is unknown, replaces their common one. Mixed rates are
+    resampled to the lowest. One `DataError` names every file that cannot be used, among them those with fewer
+    than `min_length` points.
     """
     wanted, rate = as_channels(channels), checked_rate(sample_rate)
     name, _, task = source.strip().lower().partition(":") if isinstance(source, str) else ("", "", "")

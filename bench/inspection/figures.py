@@ -87,13 +87,14 @@ def _draw_row(axes: list[Axes], recording: LabelledRecording, rate: float) -> Ax
     for plot in (waveform, spectrum, envelope):
         plot.margins(x=0)
         plot.yaxis.set_major_locator(MaxNLocator(3))
+    scalogram.xaxis.set_major_locator(MaxNLocator(5))
 
     octaves = np.linspace(-8, -1.2, 56)
     decibels = _decibels(views.scalogram(signal[:SCALOGRAM_POINTS], 2.0**octaves))
     extent = (0, decibels.shape[1] / rate, octaves[0], octaves[-1])
     ticks = [float(f"{rate * 2.0**octave:.1g}") for octave in (-7, -4.5, -2)]
     scalogram.set_yticks(
-        np.log2(np.array(ticks) / rate), [EngFormatter(sep="")(t) if rate > 1 else t for t in ticks]
+        np.log2(np.array(ticks) / rate), [EngFormatter(sep="")(t) if rate > 1 else f"{t:g}" for t in ticks]
     )
     return scalogram.imshow(
         decibels - decibels.max(),

@@ -17,7 +17,7 @@ LANDMARK_POINTS = 32
 
 @dataclass(frozen=True)
 class Extreme:
-    """The highest or lowest value of a channel, how often it occurs, and how often values just short of it do."""
+    """The highest or lowest value, how often it occurs, and how often values just short of it do."""
 
     value: float
     count: int
@@ -28,7 +28,7 @@ class Extreme:
 class Measures:
     """One channel of one recording. The arrays have a value per segment, about that segment's own mean.
 
-    The centroid is in cycles per point. It and the kurtosis (3 for Gaussian noise) are NaN for a flat segment.
+    The centroid is in cycles per point. It and the kurtosis (3 if Gaussian) are NaN for a flat segment.
     `landmarks` are the values after each segment's peak, which a copy shares wherever it was cut.
     """
 

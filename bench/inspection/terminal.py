@@ -24,7 +24,7 @@ def print_summary(summary: dict[str, Any], console: Console) -> None:
     if summary["citation"]:
         console.print(Text(f"Cite: {summary['citation']}", "dim"))
 
-    _print_table("Recordings, and their total duration", *_contents(summary), console)
+    _print_table(f"Recordings (total {'duration' if rate else 'points'})", *_contents(summary), console)
     for channel in summary["channels"]:
         title = (
             f"{channel}: median (5th to 95th percentile) over segments of {summary['segment_points']} points"
@@ -42,12 +42,16 @@ def print_summary(summary: dict[str, Any], console: Console) -> None:
     traps = Table.grid(padding=(0, 1))
     for trap in summary["traps"]:
         traps.add_row("-", Text(_plain(trap["message"]), overflow="fold"))
-    console.print(traps)
+    if summary["traps"]:
+        console.print(traps)
 
 
 def _contents(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     cells = {
-        (cell["label"], cell["condition"]): f"{cell['recordings']}, {_duration(cell)}"
+        (
+            cell["label"],
+            cell["condition"],
+        ): f"{cell['recordings']} ({_duration(cell).removesuffix(' points')})"
         for cell in summary["cells"]
     }
     rows = [

@@ -18,7 +18,7 @@ SHOWN = 8
 
 @dataclass(frozen=True)
 class Trap:
-    """`subjects` are all the channels, classes or recordings concerned; the message shows only the first few."""
+    """`subjects` are all the channels, classes or recordings concerned; the message shows a few."""
 
     kind: str
     message: str
@@ -54,17 +54,17 @@ def _level(dataset: Dataset, measured: Measured) -> Iterator[Trap]:
             scores[name] = (accuracy, chance)
     if scores:
         ranked = sorted(scores, key=lambda name: -scores[name][0])
-        shown = listing((f"{name} {scores[name][0]:.0%}" for name in ranked), SHOWN)
+        shown = listing((f"{scores[name][0]:.0%} on {name}" for name in ranked), SHOWN)
         yield Trap(
             "level",
-            f"Level alone gives the label: within a condition, RMS classifies later segments right in {shown} "
-            f"of cases (chance {scores[ranked[0]][1]:.0%}). Keep the default scaling, and run the `level` model.",
+            "Level alone gives the label: within a condition, the accuracy of RMS alone is "
+            f"{shown} (chance {scores[ranked[0]][1]:.0%}). Keep the default scaling, which removes level.",
             ranked,
         )
 
 
 def _classify_by_level(classes: dict[str, list[NDArray[np.float64]]]) -> Iterator[tuple[float, int, float]]:
-    """Gives each class's later half to the class whose earlier half is nearest in level: right, tested, chance."""
+    """Right, tested and chance for each class's later half, given to the nearest of the earlier halves."""
     levels = [np.log(np.concatenate(parts) + 1e-300) for parts in classes.values()]
     halves = [np.array_split(level, 2) for level in levels if len(level) > 1]
     if len(halves) < 2:
@@ -98,14 +98,10 @@ def _clipping(dataset: Dataset, measured: Measured) -> Iterator[Trap]:
         varying = {one.name: all_[channel] for one, all_ in measured if not _is_flat(all_[channel])}
         at_ceiling = _sharing_the_ceiling(varying)
         if clipped := [file for file, one in varying.items() if _piles_up(one) or file in at_ceiling]:
-            peak = max(
-                (end.value for file in clipped for end in (varying[file].highest, varying[file].lowest)),
-                key=abs,
-            )
             yield Trap(
                 "clipping",
-                f"Clipping on {name}: {listing(clipped, SHOWN)} stop{'s' * (len(clipped) == 1)} at a limit "
-                f"({peak:.3g}). A model can learn the recorder's range in place of the fault.",
+                f"Clipping on {name}: the peaks of {listing(clipped, SHOWN)} stop at a limit. "
+                "A model can learn the recorder's range in place of the fault.",
                 clipped,
             )
 
@@ -116,7 +112,7 @@ def _piles_up(measures: Measures) -> bool:
 
 
 def _sharing_the_ceiling(varying: dict[str, Measures]) -> set[str]:
-    """Three or more recordings whose rare peaks end at exactly the set's extreme: too few points to pile up."""
+    """Three or more recordings whose peaks, too rare to pile up, end at exactly the set's extreme."""
     # A signal without landmarks has so few levels that its peaks agree by chance, and so do copies'.
     fine = {file: one for file, one in varying.items() if one.landmarks}
     found = set()
@@ -155,8 +151,8 @@ def _duplicates(measured: Measured) -> Iterator[Trap]:
         shown = (f"{b.name} {'equals' if a.digest == b.digest else 'overlaps'} {a.name}" for a, b in twins)
         yield Trap(
             "duplicates",
-            f"Duplicate recordings: {listing(shown, SHOWN)}. Keep one of each, or a model is tested on what it "
-            "was trained on.",
+            f"Duplicate recordings: {listing(shown, SHOWN)}. "
+            "Keep one of each, or a model is tested on what it was trained on.",
             list(dict.fromkeys(recording.name for pair in twins for recording in pair)),
         )
 

@@ -65,7 +65,11 @@ def load_public(
     )
     entries = [entry for entry in entries if entry.condition in kept and not _is_known_bad(known, entry)]
 
+    if not entries:
+        raise DataError(f"{folder} holds no usable file of {name} under {listing(kept)}.")
+
     dataset = assemble(name, entries, sample_rate, min_length)
+    kept = [condition for condition in kept if condition in dataset.conditions]
     inferred = known.rate_inferred and sample_rate is None
     if inferred:
         logger.info(
@@ -115,7 +119,7 @@ def _is_known_bad(known: PublicSet, entry: Entry) -> bool:
 def _obtain(
     known: PublicSet, task: Task, conditions: Iterable[str] | None, name: str
 ) -> tuple[Path, list[tuple[Path, Fields]]]:
-    """The set's folder and files: the user's own copy if there is one, else the cache's, completed by download."""
+    """The set's folder and files: the user's own copy, or else the cache's, completed by download."""
     root = os.environ.get("FAULTGRAPH_DATA")
     own = Path(root).expanduser() / known.name if root else None
     if own is not None and (files := _find_files(known, own)):
@@ -125,7 +129,10 @@ def _obtain(
     folder = cache_folder() / "downloads" / known.name
     files = _find_files(known, folder)
     where = f"{own} or {folder}" if own else f"{folder}, or in $FAULTGRAPH_DATA/{known.name}"
-    cure = f"Get it from {known.homepage}, and put its {known.file_count} files (such as {known.example}) in {where}."
+    cure = (
+        f"Get it from {known.homepage}, and put its {known.file_count} files "
+        f"(such as {known.example}) in {where}."
+    )
     if len(files) < known.file_count and (missing := _missing(known, task, conditions, name, folder, files)):
         try:
             download.download(known, missing, folder)

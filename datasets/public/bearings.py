@@ -97,7 +97,7 @@ PADERBORN = PublicSet(
             where={"bearing": PADERBORN_REAL_DAMAGE.replace(" KI04", "").replace(" ", "|")},
         ),
         "artificial_to_real": Task(
-            "healthy, inner or outer, with artificial and real damage as the conditions, for the transfer split",
+            "healthy, inner or outer, with artificial and real damage as conditions for the transfer split",
             condition="{damage}",
             specimen="{bearing}",
             where={"label": "healthy|inner|outer"},
@@ -133,7 +133,8 @@ MFPT = PublicSet(
     "Society for Machinery Failure Prevention Technology",
     licence="CC BY-NC-SA 4.0 on the MathWorks copy",
     homepage="https://github.com/mathworks/RollingElementBearingFaultDiagnosis-Data",
-    pattern=r"(?P<folder>5 - [^/]*/)?(?P<label>baseline|outer|inner)(?:RaceFault)?(?P<vload>_vload)?_(?P<take>\d)\.mat",
+    pattern=r"(?P<folder>5 - [^/]*/)?(?P<label>baseline|outer|inner)(?:RaceFault)?"
+    r"(?P<vload>_vload)?_(?P<take>\d)\.mat",
     example="OuterRaceFault_vload_1.mat",
     file_count=20,
     channels={"gs": "bearing.gs"},

@@ -9,7 +9,7 @@ Fields = dict[str, str]
 
 @dataclass(frozen=True)
 class Task:
-    """A question asked of a set. The templates take a file's fields, and `where` holds patterns that they must fit."""
+    """A use of a set. The templates take a file's fields, which must fit the patterns in `where`."""
 
     summary: str = ""
     label: str = "{label}"
@@ -25,10 +25,10 @@ class Task:
 class PublicSet:
     """`pattern` fits the end of a file's path in any letter case, and its groups are the file's fields.
 
-    `derive` adds fields that follow from those, or returns None for a file that is no part of the set. A `rate`
-    field replaces `sample_rate`; with neither, the file's own rate is used. `channels` maps the names that users
-    give to templates for the names or indices inside the files. Files are downloaded from `base_url` if
-    `checksums/NAME.txt` lists them.
+    `derive` adds fields that follow from those, or returns None for a file that is no part of the set. The
+    rate comes from `channel_rates`, a `rate` field, `sample_rate` or the file, in that order. `channels` maps
+    the names that users give to templates for the names or indices inside the files. What
+    `checksums/NAME.txt` lists is downloaded from `base_url`.
     """
 
     name: str

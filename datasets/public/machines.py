@@ -45,7 +45,7 @@ PUMP_CAVITATION = PublicSet(
 
 SEU = PublicSet(
     name="seu",
-    summary="Southeast University drivetrain: 5 bearing and 5 gear classes, 2 conditions, 5,120 Hz (inferred)",
+    summary="Southeast University rig: 10 gear and bearing classes, 2 conditions, 5,120 Hz (inferred)",
     citation="Shao, McAleer, Yan and Baldi (2019), doi:10.1109/TII.2018.2864759",
     licence="none stated",
     homepage="https://github.com/cathysiyu/Mechanical-datasets",
@@ -54,7 +54,7 @@ SEU = PublicSet(
     file_count=20,
     channels={name: place for place, name in enumerate(SEU_COLUMNS.split())},
     default_channels=("planetary_x",),
-    # The header's "Frequency Limit" of 2000 Hz is a bandwidth, which such analysers sample 2.56 times as fast.
+    # The header's "Frequency Limit" of 2000 Hz is a bandwidth; such analysers sample 2.56 times as fast.
     sample_rate=5120,
     rate_inferred=True,
     derive=lambda fields: {
@@ -113,11 +113,12 @@ XJTU_SPURGEAR = PublicSet(
 
 SDUST = PublicSet(
     name="sdust",
-    summary="Shandong University of Science and Technology planetary gearbox: 7 classes, 36 conditions, 25.6 kHz",
+    summary="SDUST planetary gearbox: 7 classes, 36 conditions, 25.6 kHz",
     citation="SDUST data set, https://github.com/JRWang-SDUST/SDUST-Dataset",
     licence="none stated; the authors invite use with a citation",
     homepage="https://github.com/JRWang-SDUST/SDUST-Dataset",
-    pattern=r"(?P<fault>normal|(?:sun|planetray)[a-z]+) (?P<rpm>\d+|flu) (?P<load>[-\d.]+A|flu) (?P<take>\d)\.mat",
+    pattern=r"(?P<fault>normal|(?:sun|planetray)[a-z]+) "
+    r"(?P<rpm>\d+|flu) (?P<load>[-\d.]+A|flu) (?P<take>\d)\.mat",
     example="NC/normal 1000 0A 1.mat",
     file_count=486,
     channels={f"a{place + 1}": f"Signal.y_values.values[{place}]" for place in range(6)},

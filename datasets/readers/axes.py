@@ -32,6 +32,7 @@ TIME_WORDS = {
     "tiempo",
     "时间",
 }
+TIME_QUALIFIERS = {"elapsed", "relative", "rel", "absolute", "abs", "sample", "unix", "run", "test"}
 COUNTER_WORDS = {
     "x",
     "n",
@@ -60,7 +61,7 @@ def axis_of(name: str, head: NDArray[np.float64], unit: str = "") -> Axis | None
     steps = np.diff(head[np.isfinite(head)])
     named = words(name)
     plain = [word for word in named if word not in SECONDS and word not in HERTZ and word != "in"]
-    # Signals have names like `X097_DE_time` too, so a name alone never makes an axis, unless it is only that.
+    # Signals have names such as `X097_DE_time` too, so the values must agree with the name.
     if len(plain) == 1 and plain[0] in TIME_WORDS and (len(steps) < 1 or np.mean(steps >= 0) > 0.9):
         return "time"
     if len(steps) < 1 or steps.min() < 0:
@@ -69,7 +70,8 @@ def axis_of(name: str, head: NDArray[np.float64], unit: str = "") -> Axis | None
     in_hertz = bool({"hz", "khz"} & {*named, *words(unit)})
     if steps.min() > 0 and (FREQUENCY_WORDS & set(named) or plain == ["f"] or (in_hertz and len(plain) < 2)):
         return "frequency"
-    if rising and (TIME_WORDS & set(named) or plain == ["t"] or named == ["x", "value"]):
+    plain = [word for word in plain if word not in TIME_QUALIFIERS]
+    if rising and (TIME_WORDS & set(plain[:1]) or plain == ["t"] or named == ["x", "value"]):
         return "time"
     if not rising or steps.max() > 1.5 * steps.min():
         return None
@@ -85,8 +87,16 @@ def seconds_in(*labels: str) -> float | None:
     return next((SECONDS[found[-1]] for found in map(words, labels) if found and found[-1] in SECONDS), None)
 
 
-def probe_positions(length: int) -> NDArray[np.intp]:
-    return np.unique(np.linspace(0, length - 1, min(length, PROBES)).astype(np.intp))
+def probe(times: Any) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    """Evenly spread positions, the first and last among them, and the times there."""
+    positions = np.unique(np.linspace(0, len(times) - 1, min(len(times), PROBES)).astype(np.intp))
+    if not hasattr(times, "chunks"):
+        return positions, np.asarray(times[positions])
+    # Arrow's own `take` would first join the column's chunks into one copy.
+    starts = np.cumsum([0, *map(len, times.chunks)])[:-1]
+    groups = np.split(positions, np.searchsorted(positions, starts[1:]))
+    parts = zip(times.chunks, groups, starts, strict=True)
+    return positions, np.concatenate([np.asarray(chunk)[group - start] for chunk, group, start in parts])
 
 
 def rate_from_times(positions: NDArray[np.intp], times: Any, unit: float | None) -> tuple[float | None, bool]:

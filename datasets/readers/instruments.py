@@ -60,11 +60,10 @@ class TdmsValues:
     def __len__(self) -> int:
         return len(self.channel)
 
-    def __getitem__(self, part: slice) -> np.ndarray:
-        return self.channel[part]
-
-    def take(self, positions: np.ndarray) -> np.ndarray:
-        return np.array([self.channel[int(position)] for position in positions])
+    def __getitem__(self, part: slice | np.ndarray) -> np.ndarray:
+        if isinstance(part, slice):
+            return self.channel[part]
+        return np.array([self.channel[int(position)] for position in part])
 
 
 def read_tdms(path: Path, request: Request) -> Recording:
@@ -133,8 +132,7 @@ def read_uff(path: Path, request: Request) -> Recording:
         if function["abscissa_spacing"]:
             signals.append(Signal(names[place], values, axes.tidy(1 / (step * unit)) if step > 0 else None))
         else:
-            positions = axes.probe_positions(len(values))
-            timing = axes.rate_from_times(positions, function["x"][positions], unit)
+            timing = axes.rate_from_times(*axes.probe(function["x"]), unit)
             signals.append(Signal(names[place], values, *timing))
     return request.gather(signals)
 
@@ -143,10 +141,15 @@ def read_lvm(path: Path, request: Request) -> Recording:
     import lvm_read
 
     # `lvm_read.read` would unpickle a cache beside the file.
-    lvm = lvm_read.read_str(decode(path.read_bytes()))
+    text = decode(path.read_bytes())
+    if not text.endswith("\n"):  # LabVIEW ends every row
+        raise DataError(CUT_SHORT)
+    lvm = lvm_read.read_str(text)
     segments = [lvm[place] for place in range(lvm["Segments"]) if len(lvm[place].get("data", ()))]
     if not segments:
         raise DataError("holds no samples.")
+    if any(count > len(segment["data"]) for segment in segments for count in segment.get("Samples", [])):
+        raise DataError(CUT_SHORT)
     first = segments[0]
     if any(segment["Channel names"] != first["Channel names"] for segment in segments):
         raise DataError("its segments hold different channels. Save each to a file of its own.")
@@ -162,12 +165,9 @@ def read_lvm(path: Path, request: Request) -> Recording:
         if _is_frequency(*first.get("X_Dimension", [])[header : header + 1]):
             raise DataError(SPECTRUM)
         if columns[0] == "X_Value" and len(data) > 1:
-            positions = axes.probe_positions(len(data))
-            timing = axes.rate_from_times(positions, data[positions, place - 1 if own_clock else 0], 1.0)
+            timing = axes.rate_from_times(*axes.probe(data[:, place - 1 if own_clock else 0]), 1.0)
         else:
-            timing = (
-                axes.agreed(axes.rate_named("dt", step) for step in first.get("Delta_X", [])[header:][:1]),
-                False,
-            )
+            steps = first.get("Delta_X", [])[header : header + 1]
+            timing = (axes.rate_named("dt", steps[0]) if steps else None, False)
         signals.append(Signal(names[chosen], data[:, place], *timing))
     return request.gather(signals)

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ INTEGER = re.compile(r"[-+−]?\d+")
 MISSING = re.compile(r"[-+]?(nan|inf|infinity|∞)|n/?a|null|none|#[a-z/0]+[!?]?|-+|\?", re.IGNORECASE)
 MOMENT = re.compile(r"\d+[-/.]\d+[-/.]\d+([T ].*)?|\d+:\d\d.*")
 ALMOST_NUMBER = re.compile(r"[-+−(]?[.,]?\d")
+BADLY_WRITTEN = re.compile(r"[-−(]?\d[-\d.,' )]*")
 COMMENT_MARKS = ("#", "%", "//")
 JUDGED_ROWS = 200
 
@@ -67,8 +69,7 @@ def is_filler(line: str) -> bool:
 
 def find_layout(lines: list[str]) -> Layout:
     filled = [place for place, line in enumerate(lines) if not is_filler(line)]
-    # Titles come first, so the last lines with digits in them show best what the data looks like.
-    judged = [lines[place] for place in filled if _has_number(lines[place])][-JUDGED_ROWS:]
+    judged = _typical_rows([lines[place] for place in filled[-JUDGED_ROWS:]])
     if not judged:
         raise DataError("holds no rows of numbers.")
     separator = _find_separator(judged, [lines[place] for place in filled])
@@ -93,8 +94,15 @@ def find_layout(lines: list[str]) -> Layout:
     return Layout(Dialect(separator, _find_decimal(columns, separator)), first, kinds, rows)
 
 
+def _typical_rows(lines: list[str]) -> list[str]:
+    """Titles come first, so the last run of lines with numbers shows best what the data looks like."""
+    runs = [list(run) for numeric, run in groupby(lines, _has_number) if numeric]
+    return next((run for run in reversed(runs) if len(run) > 2), runs[-1] if runs else [])
+
+
 def _has_number(line: str) -> bool:
-    return any(NUMBER.fullmatch(piece) for piece in re.split(r'[\s,;|"]+', line[:400]))
+    pieces = re.split(r'[\s,;|"]+', line[:400])
+    return any(NUMBER.fullmatch(piece) or piece.lower() == "nan" for piece in pieces)
 
 
 def _find_separator(judged: list[str], lines: list[str]) -> str:
@@ -122,12 +130,11 @@ def _comma_is_decimal(judged: list[str], lines: list[str]) -> bool:
     titles = [line for line in lines if not _has_number(line)]
     if titles:
         return len(Dialect(",").split(titles[-1])) == 1
-    if len(pairs) > 2 and {
-        int(b[0] or 0) - int(a[0] or 0) for a, b in zip(pairs, pairs[1:], strict=False)
-    } == {1}:
+    if len(pairs) > 2 and {int(b[0] or 0) - int(a[0] or 0) for a, b in pairwise(pairs)} == {1}:
         return False
     raise DataError(
-        f"a line such as {','.join(pairs[0])!r} could be one number or two. Add a first line that names the columns."
+        f"a line such as {','.join(pairs[0])!r} could be one number or two. "
+        "Add a first line that names the columns."
     )
 
 
@@ -157,11 +164,9 @@ def _find_first_row(lines: list[str], filled: list[int], dialect: Dialect, kinds
         if len(cells) <= lead or (len(cells) == 1 < len(kinds)):
             return False
         cell = cells[lead] or next(filter(None, cells[lead:]))
-        if kinds[lead] == "moment":
-            return bool(MOMENT.fullmatch(cell))
-        return bool(
-            NUMBER.fullmatch(cell) or MISSING.fullmatch(cell) or re.fullmatch(r"[-−(]?\d[-\d.,' )]*", cell)
-        )
+        if kinds[lead] == "moment" or MOMENT.fullmatch(cell):
+            return _kind(cell) == kinds[lead]
+        return bool(NUMBER.fullmatch(cell) or MISSING.fullmatch(cell) or BADLY_WRITTEN.fullmatch(cell))
 
     def is_whole(cells: list[str]) -> bool:
         return all(INTEGER.fullmatch(cell) for cell in cells if NUMBER.fullmatch(cell))
@@ -170,28 +175,26 @@ def _find_first_row(lines: list[str], filled: list[int], dialect: Dialect, kinds
         cells = dialect.split(lines[place])
         if not is_data(cells):
             continue
-        following = [dialect.split(lines[later]) for later in filled[order + 1 : order + 9]]
+        later = [lines[line] for line in filled[order + 1 : order + 9]]
+        following = [dialect.split(line) for line in later]
+        titles = [line for line, row in zip(later, following, strict=True) if not is_data(row)]
+        titles = [line for line in titles if len(kinds) == 1 or not _has_number(line)]
         if (
-            following
-            and is_whole(cells)
-            and not is_data(following[0])
-            and not _has_number(lines[filled[order + 1]])
+            is_whole(cells)
+            and titles
+            and (titles[0] == later[0] or not is_whole(dialect.split(lines[filled[-1]])))
         ):
             continue  # a count or a rate among the titles
-        if (
-            order == 0
-            and following
-            and _is_numbering(cells)
-            and (not cells[0] or not any(map(is_whole, following)))
-        ):
-            continue  # pandas names columns 0, 1, 2
+        if order == 0 and following and _is_numbering(cells, not any(map(is_whole, following))):
+            continue
         return place
     raise DataError(f"holds no rows of plain numbers. One of its lines is {lines[filled[-1]][:80]!r}.")
 
 
-def _is_numbering(cells: list[str]) -> bool:
+def _is_numbering(cells: list[str], fractional: bool) -> bool:
+    """Whether these are pandas' column names 0, 1, 2, after an index or above fractions."""
     named = cells if cells[0] else cells[1:]
-    return len(cells) > 1 and named == [str(number) for number in range(len(named))]
+    return (fractional or not cells[0]) and len(cells) > 1 and named == list(map(str, range(len(named))))
 
 
 def _find_decimal(columns: list[list[str]], separator: str) -> str:

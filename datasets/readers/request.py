@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from numbers import Integral
@@ -80,8 +80,8 @@ class Request:
 def as_channels(channels: Channels | None) -> tuple[Channel, ...] | None:
     if channels is None:
         return None
-    given = list(channels) if isinstance(channels, Sequence | np.ndarray) else [channels]
-    given = [channels] if isinstance(channels, str) else given
+    several = isinstance(channels, Iterable) and not isinstance(channels, str | bytes)
+    given: list[Any] = list(channels) if several else [channels]  # type: ignore[arg-type]
     if not given or not all(isinstance(one, str | Integral) and not isinstance(one, bool) for one in given):
         raise DataError(f"A channel is a name or an index from 0, got {channels!r}.")
     return tuple(str(one) if isinstance(one, str) else int(one) for one in given)
@@ -113,7 +113,8 @@ def _copy_finite(signal: Signal, block: slice, output: np.ndarray) -> None:
         place = int(finite.argmin())
         kind = "NaN" if np.isnan(output[place]) else "infinite or too large"
         raise DataError(
-            f"point {block.start + place + 1} of {signal.name} is {kind}. Repair it, or cut the recording there."
+            f"point {block.start + place + 1} of {signal.name} is {kind}. "
+            "Repair it, or cut the recording there."
         )
 
 

@@ -1,31 +1,23 @@
-"""Delimited text. The first lines give the layout, and Arrow's CSV reader parses the rest."""
+"""Delimited text: CSV, TXT and DAT, as instruments and spreadsheets write them."""
 
 import codecs
 import mmap
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from faultgraph.datasets.dataset import Recording
 from faultgraph.datasets.errors import DataError
-from faultgraph.datasets.memory import HEAP_BYTES
 from faultgraph.datasets.readers import axes
-from faultgraph.datasets.readers.containers import collect
 from faultgraph.datasets.readers.decoding import decode
 from faultgraph.datasets.readers.header import Header, read_header
-from faultgraph.datasets.readers.layout import MISSING, NUMBER, Layout, find_layout, is_filler
+from faultgraph.datasets.readers.layout import Layout, find_layout
 from faultgraph.datasets.readers.request import SPECTRUM, Request, Signal, distinct
+from faultgraph.datasets.readers.rows import LINE_END, Data, Rows
 
 HEAD_BYTES = 1 << 20
 HEAD_LINES = 1200
-PIECE_BYTES = 128 << 20
-LINE_END = re.compile(rb"[\r\n]")
-
-Data = bytes | mmap.mmap
 
 
 def read_text(path: Path, request: Request) -> Recording:
@@ -49,7 +41,7 @@ def read_text(path: Path, request: Request) -> Recording:
     columns = [signals[place] for place in chosen] + ([] if clock is None else [clock])
 
     start = sum(map(len, raw_lines[: layout.first_line])) or 3 * (data[:3] == codecs.BOM_UTF8)
-    table = Body(data, start, layout, columns).parse()
+    table = Rows(data, start, _with_decimal_mark(layout, data, start), columns).parse()
     timing = (header.rate, False) if clock is None else _timing(table[str(clock)], clock, layout, header)
     return request.gather([Signal(names[place], table[str(signals[place])], *timing) for place in chosen])
 
@@ -60,7 +52,7 @@ def _upright(data: Data) -> Data:
         return data
     row = data[:]
     separator = next((mark for mark in (b";", b"\t", b",", b" ") if mark in row), b",")
-    return b"signal\n" + row.removeprefix(codecs.BOM_UTF8).replace(separator, b"\n") if b"." in row else data
+    return b"signal\n" + row.removeprefix(codecs.BOM_UTF8).replace(separator, b"\n")
 
 
 def _first_lines(data: Data) -> list[bytes]:
@@ -73,6 +65,16 @@ def _first_lines(data: Data) -> list[bytes]:
     if b"".join(lines[:HEAD_LINES]).count(b"\0") > sum(map(len, lines[:HEAD_LINES])) // 4:
         raise DataError("is binary, or UTF-16 without a byte-order mark. Export it as UTF-8 text, or as NPY.")
     return lines[:HEAD_LINES]
+
+
+def _with_decimal_mark(layout: Layout, data: Data, start: int) -> Layout:
+    """A recording may begin with a long run of zeros, which show no decimal mark."""
+    if layout.dialect.separator == "," or any(
+        mark in cell for row in layout.rows for cell in row for mark in ".,"
+    ):
+        return layout
+    has_commas = data.find(b".", start) < 0 <= data.find(b",", start)
+    return replace(layout, dialect=replace(layout.dialect, decimal="," if has_commas else "."))
 
 
 def _column_roles(layout: Layout, header: Header) -> dict[int, axes.Axis | None]:
@@ -101,8 +103,7 @@ def _find_clock(layout: Layout, roles: dict[int, axes.Axis | None]) -> int | Non
 
 
 def _timing(times: Any, column: int, layout: Layout, header: Header) -> tuple[float | None, bool]:
-    positions = axes.probe_positions(len(times))
-    probes = _take(times, positions)
+    positions, probes = axes.probe(times)
     if layout.kinds[column] == "moment":
         import pandas as pd
 
@@ -117,144 +118,3 @@ def _timing(times: Any, column: int, layout: Layout, header: Header) -> tuple[fl
     unit = axes.seconds_in(header.names[column], header.units[column])
     rate, uneven = axes.rate_from_times(positions, probes, unit)
     return (rate, uneven) if uneven or (rate and (unit or not header.rate)) else (header.rate, False)
-
-
-def _take(column: Any, positions: np.ndarray) -> np.ndarray:
-    """Arrow's own `take` would first join the column's chunks into one copy."""
-    ends = np.cumsum([len(chunk) for chunk in column.chunks])
-    groups = np.split(positions, np.searchsorted(positions, ends[:-1]))
-    return np.concatenate(
-        [
-            np.asarray(chunk)[group - (end - len(chunk))]
-            for chunk, group, end in zip(column.chunks, groups, ends, strict=True)
-        ]
-    )
-
-
-@dataclass(frozen=True)
-class Body:
-    """The rows of a table, which begin at byte `start`. Only `columns` are converted."""
-
-    data: Data
-    start: int
-    layout: Layout
-    columns: list[int]
-
-    def parse(self) -> Any:
-        large = len(self.data) * len(self.columns) > HEAP_BYTES * len(self.layout.kinds) * 2
-        return collect((self._parse_piece(*piece) for piece in self._pieces()), large)
-
-    def _pieces(self) -> Iterator[tuple[int, int]]:
-        tail = self.data[max(self.start, len(self.data) - 65536) :]
-        last_cell = len(self.data) - len(tail) + len(tail.rstrip(b",;| \t\r\n\x1a"))
-        start = self.start
-        while start < last_cell:
-            found = LINE_END.search(self.data, min(start + PIECE_BYTES, last_cell))
-            stop = found.start() if found else len(self.data)
-            yield start, stop
-            start = stop
-
-    def _parse_piece(self, start: int, stop: int) -> Any:
-        import pyarrow as pa
-
-        piece = memoryview(self.data)[start:stop]
-        first_row = bytes(piece[:HEAD_BYTES]).lstrip(b"\r\n").splitlines()[:1]
-        width = len(self.layout.kinds)
-        separator = self.layout.dialect.separator.encode()
-        # Most files are regular, and are parsed where they lie. A separator that ends every row is a column more.
-        try:
-            if separator != b" " or b"".join(first_row).count(b" ") == width - 1:
-                trailing = b"".join(first_row).rstrip(b" ").endswith(separator)
-                return self._convert(piece, width + trailing, self.layout.dialect.decimal)
-        except pa.ArrowInvalid:
-            pass
-        tidy = _tidied(bytes(piece), separator)
-        if separator != b",":
-            tidy = tidy.replace(b",", b".") if self._has_one_decimal_mark(tidy) else tidy
-        try:
-            return self._convert(tidy, width, "." if separator != b"," else self.layout.dialect.decimal)
-        except pa.ArrowInvalid:
-            return self._parse_by_line(start, stop)
-
-    def _has_one_decimal_mark(self, text: bytes) -> bool:
-        return b"." not in text or self.layout.dialect.decimal == ","
-
-    def _convert(self, text: bytes | memoryview, width: int, decimal: str) -> Any:
-        import pyarrow as pa
-        from pyarrow import csv
-
-        types = {
-            str(c): pa.float64() if self.layout.kinds[c] == "number" else pa.binary() for c in self.columns
-        }
-        return csv.read_csv(
-            pa.BufferReader(pa.py_buffer(text)),
-            csv.ReadOptions(column_names=[str(column) for column in range(width)]),
-            csv.ParseOptions(delimiter=self.layout.dialect.separator),
-            csv.ConvertOptions(
-                column_types=types, include_columns=list(types), null_values=[], decimal_point=decimal
-            ),
-        )
-
-    def _parse_by_line(self, start: int, stop: int) -> Any:
-        """The slow way, for rows of uneven width, and to name the line at fault."""
-        import pyarrow as pa
-
-        values: dict[int, list[float | bytes]] = {column: [] for column in self.columns}
-        for place, raw in enumerate(self.data[start:stop].splitlines()):
-            line = raw.decode(errors="replace").rstrip("\x1a")
-            if is_filler(line):
-                continue
-            try:
-                cells = self._cells(line)
-                for column, found in values.items():
-                    found.append(self._value(cells[column], column))
-            except DataError as error:
-                before = self.data[:start].replace(b"\r\n", b"\n")
-                number = before.count(b"\n") + before.count(b"\r") + place + 1
-                raise DataError(f"line {number} {error}") from None
-        return pa.table(
-            {
-                str(column): pa.array(
-                    found, pa.float64() if self.layout.kinds[column] == "number" else pa.binary()
-                )
-                for column, found in values.items()
-            }
-        )
-
-    def _cells(self, line: str) -> list[str]:
-        cells, kinds = self.layout.dialect.split(line), self.layout.kinds
-        needed = 1 + max(column for column, kind in enumerate(kinds) if kind != "text")
-        if len(cells) < needed and line.count(self.layout.dialect.separator) < needed - 1:
-            raise DataError(
-                f"has {len(cells)} of {needed} values ({line[:60]!r}): the file is cut short, or this is no data row. "
-                "Complete or delete the line."
-            )
-        if any(NUMBER.fullmatch(cell) for cell in cells[len(kinds) :]):
-            raise DataError(f"has {len(cells)} values where other rows have {len(kinds)}. Repair the line.")
-        return cells + [""] * (len(kinds) - len(cells))
-
-    def _value(self, cell: str, column: int) -> float | bytes:
-        if self.layout.kinds[column] != "number":
-            return cell.encode()
-        decimal = self.layout.dialect.decimal
-        if NUMBER.fullmatch(cell) and ",."[decimal == ","] not in cell:
-            return float(cell.replace(",", ".").replace("−", "-"))
-        if not cell or MISSING.fullmatch(cell):
-            raise DataError(
-                f"has no value ({cell or 'NaN'}) in column {column + 1}. Repair it, or cut the recording there."
-            )
-        raise DataError(
-            f"has {cell[:40]!r} in column {column + 1}, which is not a plain number like -1234{decimal}5. "
-            "Repair or delete the line."
-        )
-
-
-def _tidied(text: bytes, separator: bytes) -> bytes:
-    """Without empty rows, comments, padding and trailing separators."""
-    text = b"\n" + text.replace(b"\r", b"\n").replace("−".encode(), b"-") + b"\n"
-    if separator == b" ":
-        codes = np.frombuffer(text.replace(b"\t", b" "), np.uint8)
-        repeated = (codes[1:] == ord(" ")) & ((codes[:-1] == ord(" ")) | (codes[:-1] == ord("\n")))
-        text = b"\n" + codes[1:][~repeated].tobytes()
-    text = re.sub(rb"\n(?:[,;| \t]+|[#%] [^\n]*)(?=\n)", b"", text)
-    return text.replace(separator + b"\n", b"\n")

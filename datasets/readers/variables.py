@@ -50,9 +50,7 @@ class Variables:
         sizes = [size for size in value.shape if size != 1]
         if not sizes and value.dtype.kind in "iufU":
             self.add_setting(key, np.asarray(value[()]).item())
-        elif (
-            value.dtype.kind not in "biufcmM" or not sizes or 0 in sizes or not hasattr(value, "__getitem__")
-        ):
+        elif value.dtype.kind not in "biufcmM" or not sizes or 0 in sizes or hasattr(value, "nnz"):
             self.others.append(name)
         elif len(sizes) > 2 or (len(sizes) == 2 and min(sizes) > MAX_CHANNELS):
             shape = " x ".join(map(str, sizes))
@@ -82,22 +80,25 @@ class Variables:
                 self.vectors.append(((*key[:-1], f"{key[-1] if key else 'signal'}[{place}]"), line))
 
     def read(self, request: Request) -> Recording:
-        longest = max((len(values) for _, values in self.vectors), default=0)
-        shortest = SHORTEST_SIGNAL if longest > 4 * SHORTEST_SIGNAL else 1
+        vectors = self.vectors
+        if request.channels is None and any(len(values) > 4 * SHORTEST_SIGNAL for _, values in vectors):
+            vectors = [(key, values) for key, values in vectors if len(values) >= SHORTEST_SIGNAL]
         found: dict[axes.Axis | None, list[tuple[Key, Any]]] = {}
-        for key, values in self.vectors:
-            if len(values) >= shortest:
-                found.setdefault(_axis(key[-1], values), []).append((key, values))
+        for key, values in vectors:
+            found.setdefault(_axis(key[-1], values) if len(vectors) > 1 else None, []).append((key, values))
         signals = found.get(None) or found.get("counter", [])
+        if request.channels is not None:
+            # Settings go last, so that an index counts the same signals as the list that an error gave.
+            signals.sort(key=lambda signal: len(signal[1]) < SHORTEST_SIGNAL)
         names = distinct([self.separator.join(key) for key, _ in signals])
         if signals and all(self._is_spectrum(*signal, found) for signal in signals):
             raise DataError(SPECTRUM)
-        chosen = []
-        for place in request.choose(names, [*self.others, *(key[-1] for key, _ in found.get("time", []))]):
+        clocks, chosen = found.get("time", []), []
+        for place in request.choose(names, [*self.others, *(key[-1] for key, _ in clocks)]):
             key, values = signals[place]
             if self._is_spectrum(key, values, found):
                 raise DataError(f"{names[place]} {SPECTRUM}")
-            chosen.append(Signal(names[place], values, *self._rate(key, len(values), found.get("time", []))))
+            chosen.append(Signal(names[place], values, *self._rate(key, len(values), clocks)))
         return request.gather(chosen)
 
     def _is_spectrum(
@@ -109,14 +110,14 @@ class Variables:
         return key in self.spectra or (along("frequency") and not along("time"))
 
     def _rate(self, key: Key, length: int, clocks: list[tuple[Key, Any]]) -> tuple[float | None, bool]:
-        foreign = {other for other, _ in self.vectors if other != key}
+        # A rate that stands with other signals, and not with this one, is theirs.
+        foreign = {other[:depth] for other, _ in self.vectors for depth in range(len(other) + 1)}
+        foreign -= {key[:depth] for depth in range(len(key) + 1)}
         stated = axes.agreed(_nearest(key, [pair for pair in self.rates if pair[0] not in foreign]))
         fitting = [(place[:-1], (place[-1], times)) for place, times in clocks if len(times) == length]
         for name, times in _nearest(key, fitting):
             unit = axes.seconds_in(name)
-            positions = axes.probe_positions(length)
-            probes = times.take(positions) if hasattr(times, "take") else times[positions]
-            rate, uneven = axes.rate_from_times(positions, probes, unit)
+            rate, uneven = axes.rate_from_times(*axes.probe(times), unit)
             if uneven or (rate and (unit or not stated)):
                 return rate, uneven
         return stated, False
@@ -126,10 +127,8 @@ def _nearest(key: Key, placed: list[tuple[Key, Any]]) -> Iterator[Any]:
     """The values whose place shares the longest path with `key`."""
 
     def closeness(place: Key) -> tuple[int, bool]:
-        shared = next(
-            (depth for depth, pair in enumerate(zip(key, place, strict=False)) if pair[0] != pair[1]), None
-        )
-        return (len(place), True) if shared is None else (shared, False)
+        shared = sum(key[:depth] == place[:depth] for depth in range(1, len(place) + 1))
+        return shared, shared == len(place)
 
     best = max((closeness(place) for place, _ in placed), default=None)
     return (value for place, value in placed if closeness(place) == best)

@@ -55,7 +55,7 @@ def simulate(label: str, speed: float, load: float, specimen: int, take: int, le
     impact = torque * speed / 30
     wear = severity * WEAR.get(label, 0.0)
 
-    # The planets mesh in phase, as the ring's teeth divide by their number. Each carries its own share of load.
+    # The planets mesh in phase, as the ring's teeth divide by their number. They share load unevenly.
     shares = 1 + 0.06 * part.standard_normal(PLANETS)
     paths = [share * _nearness(CARRIER * turns + planet / PLANETS) for planet, share in enumerate(shares)]
     passing = sum(paths[1:], paths[0])

@@ -1,8 +1,8 @@
 """Outlet pressure of a swash-plate axial piston pump, in MPa, after the rig of the GIN-ST paper.
 
 The paper gives the states, the displacement, the sample rate and 1500 rpm at 21 MPa. The piston count, line,
-bearings, fault sizes and other conditions are ours. Each piston adds its flow while it faces the outlet, and the
-line's impedance turns the ripple of their sum into pressure.
+bearings, fault sizes and other conditions are ours. Each piston adds its flow while it faces the outlet, and
+the line's impedance turns the ripple of their sum into pressure.
 """
 
 import numpy as np
@@ -75,7 +75,7 @@ def simulate(label: str, speed: float, load: float, specimen: int, take: int, le
 def _flow(
     label: str, angle: Turns, pace: float, pressure: float, severity: float, part: np.random.Generator
 ) -> Turns:
-    """Delivery over one turn: the pistons' strokes, less the backflow that compresses each chamber, less leaks."""
+    """Delivery over one turn: the strokes, less leaks and the backflow that compresses each chamber."""
     gaps = 0.004 * part.lognormal(0, 0.3, PISTONS)
     backflows = 0.22 * part.lognormal(0, 0.1) * part.lognormal(0, 0.03, PISTONS)
     flow = np.zeros_like(angle)
@@ -102,10 +102,10 @@ def _flow(
 
 
 def _cavitation(turns: Turns, erosion: float, intensity: float, run: np.random.Generator) -> Wave:
-    """Bubbles collapse as each chamber opens to the outlet, and far more in the jet through an eroded land."""
+    """Bubbles collapse as each chamber opens to the outlet, and far more in the jet at an eroded land."""
     every_piston = (0.5 + 0.5 * cosine(PISTONS * turns - 0.06)) ** 16
     eroded = (0.5 + 0.5 * cosine(turns - 0.055)) ** 128
-    bursts = (0.004 * every_piston + 0.04 * erosion * eroded) * run.standard_normal(len(turns), np.float32)
+    bursts = (0.004 * every_piston + 0.1 * erosion * eroded) * run.standard_normal(len(turns), np.float32)
     return intensity * ring(bursts, CAVITATION_MODES, SAMPLE_RATE)
 
 

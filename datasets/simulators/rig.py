@@ -67,7 +67,7 @@ def cosine(cycles: Turns) -> Wave:
 
 
 def passages(cycles: Turns, slip: float, rng: np.random.Generator) -> NDArray[np.float64]:
-    """The positions, in points, at which `cycles` completes each cycle. Slip accumulates from one to the next."""
+    """The points at which `cycles` completes each cycle. Slip accumulates from one to the next."""
     counts = np.arange(np.ceil(cycles[0]), cycles[-1])
     counts = counts + np.cumsum(slip * rng.standard_normal(len(counts)))
     return np.interp(counts[(counts >= cycles[0]) & (counts < cycles[-1])], cycles, np.arange(len(cycles)))

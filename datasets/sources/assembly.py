@@ -1,4 +1,4 @@
-"""Reads labelled files through the cache, reports all that are unusable at once, and evens out their rates."""
+"""Reads labelled files through the cache, reports all unusable ones at once, and evens out their rates."""
 
 import logging
 import os
@@ -152,7 +152,7 @@ def _at_rate(stored: cache.Stored, rate: float | None, target: float | None) -> 
 
 
 def _channel_names(read: dict[Entry, cache.Stored]) -> list[str]:
-    """The files' own names, or where these differ the ending that they share, as `DE_time` in `X097_DE_time`."""
+    """The files' own names, or where these differ their shared ending, as `DE_time` in `X097_DE_time`."""
     names = []
     for place, found in enumerate(zip(*(stored.notes["channels"] for stored in read.values()), strict=True)):
         ending = os.path.commonprefix([name[::-1] for name in found])[::-1]  # noqa: RUF071 (these are no paths)

@@ -19,7 +19,8 @@ LAYOUTS = (
 )
 HIDDEN = re.compile(r"\.|~\$|__MACOSX$|__pycache__$|@eaDir$")
 NOT_DATA = re.compile(
-    r"(read[ _-]?me|licen[cs]e|copying|citation|changelog)(?![a-z]).*|(notes?|source|info|description)(\.txt)?"
+    r"(read[ _-]?me|licen[cs]e|copying|citation|changelog)(?![a-z]).*"
+    r"|(notes?|source|info|description)(\.txt)?"
     r"|.*\.(md|rst|pdf|docx?|html?|png|jpe?g|gif|svg|json|ya?ml|toml|xml|ini|db|log|py|m|ipynb|tdms_index|pkl|bak)",
     re.IGNORECASE,
 )
@@ -59,7 +60,7 @@ def read_folder(folder: Path) -> list[Entry]:
     entries = []
     for file in files:
         *condition, label, _ = (unicodedata.normalize("NFC", part).strip() for part in file.parts)
-        entries.append(Entry(folder / file, file.as_posix(), label, *condition))
+        entries.append(Entry(folder / file, file.as_posix(), label, condition[0] if condition else "all"))
     refuse_near_twins(entries, str(folder))
     return entries
 

@@ -163,7 +163,7 @@ def _rate(cell: str) -> float | None:
 
 
 class Files:
-    """Finds a listed file even if the manifest was written where letter case or Unicode form do not matter."""
+    """Finds a listed file even if the manifest spells it in another letter case or Unicode form."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -1,0 +1,229 @@
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.io import savemat, wavfile
+
+from faultgraph.datasets import DataError, read_recording
+from faultgraph.datasets.readers import containers
+
+X, Y = np.random.default_rng(0).uniform(-1, 1, (2, 600)).astype(np.float32).astype(np.float64)
+TIMES = np.arange(600) / 4000
+
+
+def write_mat4(path):
+    savemat(path, {"x": X, "y": Y, "Tinterval": 1 / 4000}, format="4")
+
+
+def write_mat5(path):
+    savemat(path, {"run": {"x": X, "inner": {"y": Y[:, None]}, "sr": np.uint16(4000), "note": "ok"}})
+
+
+def write_mat73(path):
+    h5py = pytest.importorskip("h5py")
+    with h5py.File(path, "w", userblock_size=512) as file:
+        file["run/x"], file["run/y"], file["run/sample_rate"] = X[None], Y[:, None], [[4000.0]]
+        file["run/note"] = np.array([[ord(letter)] for letter in "a long remark, as MATLAB stores it"], "u2")
+        file["run/note"].attrs["MATLAB_class"] = np.bytes_("char")
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+
+
+def write_npz(path):
+    np.savez_compressed(path, t=TIMES, x=X, y=Y)
+
+
+def write_hdf5(path):
+    with pytest.importorskip("h5py").File(path, "w") as file:
+        file["rig/x"], file["rig/y"] = X, Y
+        file.attrs["Sampling Rate"] = 4000
+
+
+def write_parquet(path):
+    index = pd.date_range("2024-01-01", periods=600, freq="250us", tz="UTC")
+    pd.DataFrame({"x": X, "y": Y, "state": "ok"}, index).to_parquet(path, row_group_size=100)
+
+
+def write_tdms(path, **properties):
+    nptdms = pytest.importorskip("nptdms")
+    properties = {"wf_increment": 1 / 4000} | properties
+    with nptdms.TdmsWriter(path) as writer:
+        for part in (slice(0, 300), slice(300, 600)):
+            channels = [("x", X[part]), ("y", Y[part])]
+            writer.write_segment([nptdms.ChannelObject("rig", *pair, properties) for pair in channels])
+
+
+def write_uff(path, func_type=1):
+    pyuff = pytest.importorskip("pyuff")
+    place = {"rsp_node": 1, "rsp_dir": 1, "ref_node": 1, "ref_dir": 1, "abscissa_spacing": 1, "binary": 0}
+    kinds = {"abscissa_spec_data_type": 17, "ordinate_spec_data_type": 12, "orddenom_spec_data_type": 0}
+    for name, values in (("x", X), ("y", Y)):
+        function = {"type": 58, "func_type": func_type, "id1": name, "data": values, "x": TIMES}
+        pyuff.UFF(str(path)).write_sets(function | place | kinds, "add")
+
+
+def write_lvm(path, dimension="Time"):
+    pytest.importorskip("lvm_read")
+    lines = ["LabVIEW Measurement\t", "Separator\tTab", "X_Columns\tNo", "***End_of_Header***\t"]
+    for part in (slice(0, 300), slice(300, 600)):
+        lines += [
+            "\t",
+            "Channels\t2\t\t",
+            f"X_Dimension\t{dimension}\t{dimension}\t",
+            "Delta_X\t0.00025\t0.00025\t",
+        ]
+        lines += ["Samples\t300\t300\t", "***End_of_Header***\t\t\t", "X_Value\tx\ty\tComment"]
+        lines += [f"\t{x}\t{y}" for x, y in zip(X[part], Y[part], strict=True)]
+    path.write_text("\n".join(lines) + "\n")
+
+
+WRITERS = {
+    "v4.mat": write_mat4,
+    "v5.MAT": write_mat5,
+    "v73.mat": write_mat73,
+    "take.npz": write_npz,
+    "take.h5": write_hdf5,
+    "take.parquet": write_parquet,
+    "take.tdms": write_tdms,
+    "take.uff": write_uff,
+    "take.lvm": write_lvm,
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_channels_by_name_with_their_rate(tmp_path, name):
+    WRITERS[name](path := tmp_path / name)
+    recording = read_recording(path, ["y", "X"])
+    np.testing.assert_allclose(recording.samples, [Y, X], rtol=1e-9)
+    assert recording.sample_rate == 4000
+    assert read_recording(path, "x", sample_rate=10).sample_rate == 10
+    with pytest.raises(DataError, match=r"holds 2 signals.*x, .*y\."):
+        read_recording(path)
+    assert [child.name for child in tmp_path.iterdir()] == [name]
+
+
+def write_npy(path):
+    np.save(path, X)
+
+
+def write_wav(path):
+    wavfile.write(path, 4000, (X * 30000).astype(np.int16))
+
+
+@pytest.mark.parametrize("kept", [0.3, 0.6, 0.9])
+@pytest.mark.parametrize("name", [*WRITERS, "take.npy", "take.wav"])
+def test_a_file_cut_short_is_refused(tmp_path, name, kept):
+    (WRITERS | {"take.npy": write_npy, "take.wav": write_wav})[name](path := tmp_path / name)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(DataError, match=f"{name}: .*cut short"):
+        read_recording(path, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("a.uff", lambda path: write_uff(path, func_type=9)),
+        ("a.tdms", lambda path: write_tdms(path, wf_xname="Frequency")),
+        ("a.lvm", lambda path: write_lvm(path, "Frequency")),
+        ("a.npy", lambda path: np.save(path, np.fft.rfft(X))),
+        ("a.mat", lambda path: savemat(path, {"freq": np.arange(600.0), "psd": X**2})),
+    ],
+)
+def test_a_spectrum_is_refused(tmp_path, name, write):
+    write(tmp_path / name)
+    with pytest.raises(DataError, match="is a spectrum"):
+        read_recording(tmp_path / name, 0)
+
+
+@pytest.mark.parametrize("array", [[X, Y], np.c_[X, Y], np.c_[TIMES, X, Y], np.c_[X, Y].astype(">f4")[None]])
+def test_time_runs_along_the_longer_axis(tmp_path, array):
+    np.save(path := tmp_path / "take.npy", array)
+    np.testing.assert_array_equal(read_recording(path, [1, "0"]).samples, [Y, X])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "full_scale", "zero"), [("i2", 2**15, 0), ("i4", 2**31, 0), ("u1", 128, 128)]
+)
+def test_wav_is_in_fractions_of_full_scale(tmp_path, dtype, full_scale, zero):
+    wavfile.write(
+        path := tmp_path / "take.wav", 8000, np.floor(np.c_[X, Y] * full_scale + zero).astype(dtype)
+    )
+    recording = read_recording(path, 1)
+    np.testing.assert_allclose(recording.samples[0], Y, atol=1 / full_scale)
+    assert recording.sample_rate == 8000
+
+
+@pytest.mark.parametrize(
+    ("settings", "rate"),
+    [
+        ({"fs": 12000}, 12000),
+        ({"fs": 24.9}, None),
+        ({"rate": 25, "sr": 48828}, 48828),
+        ({"rate": 12000}, None),
+        ({"sr": 8000, "sample_rate": 9000}, None),
+        ({"position": [0.1, 0.2, 0.3], "dt": 0.001}, 1000),
+    ],
+)
+def test_only_an_unambiguous_name_gives_the_rate(tmp_path, settings, rate):
+    savemat(path := tmp_path / "take.mat", {"data": X} | settings)
+    assert read_recording(path).sample_rate == rate
+
+
+def test_each_signal_has_its_own_rate(tmp_path):
+    savemat(
+        path := tmp_path / "take.mat", {"a": {"x": X, "sr": 800}, "b": {"y": Y, "sr": 900}, "c": {"z": X}}
+    )
+    assert [read_recording(path, name).sample_rate for name in "xyz"] == [800, 900, None]
+    with pytest.raises(DataError, match=r"differ in rate or length: a.x \(600 points at 800 Hz\)"):
+        read_recording(path, ["x", "y"])
+
+
+def test_a_rising_signal_is_no_clock(tmp_path):
+    savemat(path := tmp_path / "97.mat", {"X097_DE_time": np.arange(600.0), "X097_FE_time": X})
+    assert read_recording(path, "DE").samples[0, -1] == 599
+
+
+def test_windows_cut_beforehand_are_no_recording(tmp_path):
+    np.save(path := tmp_path / "take.npy", np.ones((300, 400), "f4"))
+    with pytest.raises(DataError, match="300 x 400"):
+        read_recording(path)
+
+
+class Planted:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return self.path.touch, ()
+
+
+@pytest.mark.parametrize(("name", "save"), [("a.npy", np.save), ("a.npz", np.savez)])
+def test_nothing_is_unpickled(tmp_path, name, save):
+    save(tmp_path / name, np.array([Planted(tmp_path / "ran")]))
+    with pytest.raises(DataError, match="Python objects"):
+        read_recording(tmp_path / name)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_large_parquet_goes_through_a_scratch_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(containers, "HEAP_BYTES", 0)
+    write_parquet(path := tmp_path / "take.parquet")
+    np.testing.assert_array_equal(read_recording(path, "y").samples[0], Y)
+
+
+def test_a_missing_library_names_the_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "nptdms", None)
+    (path := tmp_path / "take.tdms").write_bytes(b"TDSm")
+    with pytest.raises(DataError, match=r"faultgraph\[formats\]"):
+        read_recording(path)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"sample_rate": 0}, {"sample_rate": np.nan}, {"channel": []}, {"channel": 0.5}, {"channel": [0, 0]}],
+)
+def test_bad_options_are_refused(tmp_path, options):
+    write_npy(path := tmp_path / "take.npy")
+    with pytest.raises(DataError, match=r"positive number|name or an index|twice"):
+        read_recording(path, **options)
