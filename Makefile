@@ -6,13 +6,23 @@ PYTHON ?= $(shell for p in python3 python3.12 python3.11 python; do \
 	&& echo $$p && break; done)
 INSTALLED := $(VENV)/.installed
 
-.PHONY: run test lint typecheck install
+.PHONY: run test gpu lint typecheck install
 
 run: $(INSTALLED)
 	$(BIN)/faultgraph run $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+# Every test that needs a GPU, the same under compute-sanitizer, then the timings and their table.
+GPU_TESTS := $(BIN)/pytest tests/csrc/test_kernels.py -k gpu
+gpu: $(INSTALLED)
+	@$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("make gpu needs a GPU, and torch sees none.")'
+	$(GPU_TESTS)
+	$(BIN)/pytest tests/models/ops tests/bench/profiling/test_kernel_profile.py
+	for tool in memcheck racecheck; do PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool $$tool \
+		--kernel-name kns=faultgraph --error-exitcode 1 $(GPU_TESTS) || exit 1; done
+	$(BIN)/faultgraph profile kernel --device cuda --full --out results/gpu
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
