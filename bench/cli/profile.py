@@ -30,8 +30,8 @@ def kernel(
         list[str] | None,
         typer.Option(
             metavar="WORDS",
-            help="Keep these operators (knn_legendre, knn_graph, legendre_basis), directions (forward, backward)"
-            " or contenders (ours, torch, compiled, captured, dgl, pyg, floor).",
+            help="Keep these operators (knn_legendre, knn_graph, legendre_basis), directions (forward,"
+            " backward) or contenders (ours, torch, compiled, captured, dgl, pyg, floor).",
         ),
     ] = None,
     once: Annotated[

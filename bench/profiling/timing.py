@@ -111,8 +111,7 @@ def steady_allocator() -> None:
     page faults that another does not. Larger blocks are mapped afresh for everybody, as in any program.
     """
     if platform.libc_ver()[0] == "glibc":
-        largest_fast_bin, trim_threshold, mmap_threshold = 1, -1, -3
+        trim_threshold, mmap_threshold = -1, -3
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(largest_fast_bin, 0)  # scraps in those bins keep freed blocks from merging, and so from reuse
         mallopt(mmap_threshold, 32 << 20)
         mallopt(trim_threshold, 2**31 - 1)

@@ -1,7 +1,7 @@
 """Output tensors for the kernel.
 
-malloc maps every block of 32 MiB or more afresh, and the page faults then cost several times the
-kernel's arithmetic. Such outputs get huge pages instead, and a few freed ones are kept for the next call.
+malloc often maps a large block afresh (always, from 32 MiB), and the page faults then cost several times
+the kernel's arithmetic. Large outputs get huge pages instead, and three freed ones wait for the next call.
 """
 
 import math
@@ -15,7 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-LARGE_BYTES = 32 << 20 if sys.platform == "linux" else math.inf
+LARGE_BYTES = 8 << 20 if sys.platform == "linux" else math.inf
+RECLAIMABLE_BYTES = 32 << 20
 HUGE_PAGE_BYTES = 2 << 20
 
 _spare_blocks: deque[mmap.mmap] = deque(maxlen=3)
@@ -49,7 +50,8 @@ def _take_block(size: int) -> mmap.mmap:
 
 
 def _release_block(block: mmap.mmap) -> None:
-    # The system may take these pages back whenever it runs short; until then reuse costs no fault.
-    with suppress(OSError, AttributeError):
-        block.madvise(mmap.MADV_FREE)
+    with suppress(OSError, AttributeError):  # without MADV_FREE, the block is simply let go
+        if len(block) >= RECLAIMABLE_BYTES:
+            # The system may take these pages whenever it runs short; until then reuse costs no fault.
+            block.madvise(mmap.MADV_FREE)
         _spare_blocks.append(block)

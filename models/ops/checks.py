@@ -17,6 +17,8 @@ FLOAT_TYPES = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 def check_features(x: Tensor) -> None:
     if not isinstance(x, Tensor):
         raise ModelError(f"x must be a torch tensor, got {type(x).__name__}; use torch.as_tensor(x).")
+    if x.layout is not torch.strided:
+        raise ModelError(f"x must be dense, got {x.layout}; use x.to_dense().")
     shape = x.shape
     if len(shape) != 3:
         raise ModelError(

@@ -151,4 +151,4 @@ class _BasisGradient(torch.autograd.Function):
 
 
 # Function.apply spends microseconds on transforms that _route has ruled out; this is what it then calls.
-_attach_gradient = super(torch.autograd.Function, _BasisGradient).apply  # type: ignore[misc]
+_attach_gradient = super(torch.autograd.Function, _BasisGradient).apply

@@ -23,9 +23,12 @@ if cpu_variant not in _kernel.cpu_variants:
     )
 
 
-@torch.compiler.assume_constant_result
 def runs_on_gpu(device_index: int) -> bool:
     return _check_gpu(device_index)
+
+
+# What torch.compiler.assume_constant_result does, without the second that importing dynamo takes.
+runs_on_gpu._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 @functools.cache

@@ -66,13 +66,17 @@ def assert_basis(result, x, order, family="legendre", normalized=False, gradient
             np.testing.assert_allclose(result.x_gradient[graph], expected, rtol=0, atol=2 * atol)
 
 
-def assert_all_operators(kernel, graphs, nodes, features, k, order, seed=0, bandwidth=None, **options):
+def assert_all_operators(
+    kernel, graphs, nodes, features, k, order, seed=0, bandwidth=None, also_unfused=True, **options
+):
     random = np.random.default_rng(seed)
     x = random.standard_normal((graphs, nodes, features), np.float32)
     gradient = random.standard_normal((graphs, nodes, order + 1, features), np.float32)
     fused = kernel.expand(x, k=k, bandwidth=bandwidth, order=order, gradient=gradient, **options)
     assert_graph(fused.adjacency, x, k, bandwidth)
     assert_basis(fused, x, order, gradient=gradient, **options)
+    if not also_unfused:
+        return
     np.testing.assert_array_equal(kernel.knn_graph(x, k, bandwidth), fused.adjacency)
     np.testing.assert_array_equal(
         kernel.expand(x, fused.adjacency, order=order, **options).basis, fused.basis

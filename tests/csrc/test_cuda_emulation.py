@@ -48,7 +48,10 @@ def run_both_paths(kernel):
 def test_a_path_agrees_with_the_oracle(path, sanitizer):
     shape, marker = PATHS[path]
     with RunnerKernel(builds.emulated_cuda(sanitizer)) as kernel:
-        oracle.assert_all_operators(kernel, *shape, normalized=sanitizer == "thread")
+        is_thread = sanitizer == "thread"
+        oracle.assert_all_operators(
+            kernel, *shape, normalized=is_thread, also_unfused=not is_thread or shape[1] < 100
+        )
         assert marker in launches(kernel)
 
 

@@ -63,7 +63,7 @@ def test_the_cuda_kernel_is_built_wherever_nvcc_exists():
 def test_random_shapes_agree_with_the_eigendecomposition(kernel):
     is_slow = getattr(kernel, "is_slow", False)
 
-    @settings(max_examples=12 if is_slow else 40)
+    @settings(max_examples=15 if isinstance(kernel, RunnerKernel) else 60)
     @given(st.data())
     def check(data):
         nodes = data.draw(st.integers(2, 16) | st.integers(17, 40 if is_slow else 300))

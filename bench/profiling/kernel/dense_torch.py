@@ -21,8 +21,11 @@ def gaussian_adjacency(squared: Tensor, neighbours: Tensor) -> Tensor:
 def largest_eigenvalue(laplacian: Tensor) -> Tensor:
     if laplacian.is_cpu:
         return torch.linalg.eigvalsh(laplacian)[:, -1, None, None]
-    # On a GPU eigvalsh waits for the host and cannot be captured. This is L^65536, rescaled only as often
-    # as float32 needs.
+    return largest_by_squaring(laplacian)  # there eigvalsh waits for the host and cannot be captured
+
+
+def largest_by_squaring(laplacian: Tensor) -> Tensor:
+    """From L^65536, rescaled only as often as float32 needs."""
     power = laplacian
     for _ in range(8):
         power = power / torch.linalg.matrix_norm(power, keepdim=True)

@@ -62,7 +62,7 @@ class Profiler:
         return measurement
 
     def call_once(self, case: Case) -> list[str]:
-        """For an outside profiler: one call of each contender, on a GPU between cudaProfilerStart and Stop."""
+        """For an outside profiler: one call of each contender, on a GPU inside a profiled range."""
         calls = self._calls(Bout(case, self.device))
         for call in calls.values():
             if self.device.type == "cuda":
@@ -109,11 +109,12 @@ def require_room(cases: Sequence[Case], device: torch.device) -> None:
     for case in cases:
         if case.shape.nodes > checks.MAX_NODES or case.shape.order > checks.MAX_ORDER:
             raise UsageError(
-                f"Shape {case.shape} is past the limits of {checks.MAX_NODES} nodes and order {checks.MAX_ORDER}."
+                f"Shape {case.shape} is past the limits of {checks.MAX_NODES} nodes"
+                f" and order {checks.MAX_ORDER}."
             )
         needed = COPIES_IN_MEMORY * case.bytes_moved
         if needed > free:
             raise UsageError(
-                f"{case.name} needs about {needed / 1e9:.1f} GB for all contenders, and {free / 1e9:.1f} GB are free;"
-                " choose a smaller --shape."
+                f"{case.name} needs about {needed / 1e9:.1f} GB for all contenders,"
+                f" and {free / 1e9:.1f} GB are free; choose a smaller --shape."
             )

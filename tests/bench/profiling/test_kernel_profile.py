@@ -1,0 +1,136 @@
+import json
+
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from faultgraph.bench.cli.profile import app
+from faultgraph.bench.errors import UsageError
+from faultgraph.bench.profiling import timing
+from faultgraph.bench.profiling.kernel import cases, dense_torch, report
+from faultgraph.bench.profiling.kernel.cases import Case, Selection, Shape
+from faultgraph.bench.profiling.kernel.contenders import Bout, UnavailableError
+from faultgraph.bench.profiling.kernel.measure import Measurement, choose_device
+from faultgraph.bench.profiling.kernel.targets import verdict
+from faultgraph.bench.profiling.timing import Timing
+
+
+@pytest.fixture(autouse=True)
+def leave_the_allocator_alone(monkeypatch):
+    monkeypatch.setattr(timing, "steady_allocator", lambda: None)
+
+
+def profile(arguments, *more):
+    return CliRunner().invoke(app, [*arguments.split(), *map(str, more)], catch_exceptions=False)
+
+
+def timings(**milliseconds):
+    return {name: Timing((value,)) for name, value in milliseconds.items()}
+
+
+@pytest.mark.parametrize("name", ["torch", "captured", "dgl", "pyg", "floor"])
+@pytest.mark.parametrize(
+    "case", Selection().cases([Shape(3, 6, 33, 3), Shape(2, 70, 9, 1)]), ids=lambda case: case.name
+)
+def test_contenders_agree_and_can_be_repeated(case, name):
+    bout = Bout(case, choose_device("auto"))
+    try:
+        contender = bout.contender(name)
+    except UnavailableError as error:
+        pytest.skip(str(error))
+    bout.check(name, contender)
+    torch.testing.assert_close(contender(), contender())
+
+
+def test_the_capturable_eigenvalue_step():
+    adjacency = Bout(Case("knn_graph", "forward", Shape(20, 40, 8, 1)), torch.device("cpu")).adjacency
+    laplacian = torch.diag_embed(adjacency.sum(2)) - adjacency
+    expected = torch.linalg.eigvalsh(laplacian)[:, -1]
+    torch.testing.assert_close(
+        dense_torch.largest_by_squaring(laplacian).flatten(), expected, rtol=2e-5, atol=0
+    )
+
+
+def test_the_command_prints_and_writes_its_measurements(tmp_path):
+    result = profile(
+        "kernel --shape 2X6x9x2 --only Ours,torch,floor --only knn_legendre --rounds 2 --out",
+        tmp_path / "a/b",
+    )
+    assert "knn_legendre/backward/2x6x9x2" in result.output
+    assert all(
+        word in result.output for word in ("median ms", "spread", "time / ours", "GB/s", torch.__version__)
+    )
+    saved = json.loads((tmp_path / "a/b/kernel.json").read_text())
+    assert (saved["format"], saved["version"], saved["kind"]) == ("faultgraph-profile", 1, "kernel")
+    assert {"hardware", "versions"} <= saved["environment"].keys()
+    assert len({(entry["case"], entry["contender"]) for entry in saved["timings"]}) == 6
+    assert all(len(entry["samples_ms"]) == 2 for entry in saved["timings"])
+    assert "knn_legendre backward" in (tmp_path / "a/b/kernel.md").read_text()
+    assert (tmp_path / "a/b/kernel.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_bare_profile_times_the_kernel(monkeypatch):
+    monkeypatch.setattr(cases, "QUICK_SHAPES", [Shape(1, 3, 4, 1)])
+    monkeypatch.setattr(Selection, "parse", lambda _: Selection(("knn_graph",), contenders=("ours",)))
+    assert "knn_graph/forward/1x3x4x1" in profile("").output
+
+
+def test_once_makes_exactly_one_call(monkeypatch):
+    calls = []
+    monkeypatch.setattr("faultgraph.models.ops.knn_graph", lambda x, k: calls.append((x.shape, k)))
+    profile("kernel --shape 2x4x3x1 --only knn_graph,ours --once")
+    assert calls == [((2, 4, 3), 3)]
+
+
+def test_a_contender_that_disagrees_is_not_timed(monkeypatch):
+    monkeypatch.setattr(dense_torch, "largest_eigenvalue", lambda laplacian: 2.0)
+    result = profile("kernel --shape 2x6x9x2 --only ours,torch,knn_legendre")
+    assert result.exit_code == 1
+    assert "torch and ours differ" in result.output
+    assert "median" not in result.output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--shape 64x10", "GRAPHSxNODESxFEATURESxORDER"),
+        ("--shape 4x1x8x1", "at least 2 nodes"),
+        ("--shape 1x9000x8x1", "8192 nodes"),
+        ("--shape 99999999x10x4096x8", "GB are free"),
+        ("--only numpy", "does not know numpy"),
+        ("--only knn_graph,backward", "no backward pass"),
+        ("--only captured --device cpu", "need a GPU"),
+        ("--device tpu", "has only cpu"),
+        ("--once --out somewhere", "times nothing"),
+    ],
+)
+def test_bad_options(arguments, message):
+    with pytest.raises(UsageError, match=message):
+        profile(f"kernel {arguments}")
+
+
+@pytest.mark.parametrize(
+    ("shape", "times", "expected"),
+    [
+        ("64x10x1024x3", {"torch": 13, "dgl": 50}, "met: 12x, 50x DGL"),
+        ("64x10x1024x3", {"torch": 13, "compiled": 11, "dgl": 50, "floor": 0.6}, "missed: 12x"),
+        ("64x10x1024x3", {"torch": 2, "floor": 0.7}, "met: floor"),
+        ("1x10x64x3", {"torch": 4}, "missed: 5x"),
+        ("8x64x64x3", {"torch": 4}, "met: 3x"),
+        ("8x65x64x3", {"torch": 0.9}, "missed: 1x"),
+        ("8x65x64x3", {"floor": 0.9}, ""),
+    ],
+)
+def test_cpu_verdicts(shape, times, expected):
+    measurement = Measurement(Case("knn_legendre", "forward", Shape.parse(shape)), timings(ours=1, **times))
+    assert verdict(measurement) == expected
+    assert ("WE LOSE" in report.case_text(measurement)) == (expected == "missed: 1x")
+
+
+def test_a_gpu_measurement_shows_its_event_times():
+    wall, events = timings(ours=1, torch=11, floor=0.9), timings(ours=0.5, torch=9, floor=0.3)
+    measurement = Measurement(Case("knn_legendre", "forward", Shape(4096, 10, 1024, 3)), wall, events, events)
+    assert verdict(measurement) == "missed: 75% of a copy"
+    assert "flushed ms" in report.case_text(measurement)
+    assert "Flushed ms" in report.markdown_table([measurement])
+    assert report.as_json([measurement], {})["timings"][0]["event_warm_ms"] == [0.5]

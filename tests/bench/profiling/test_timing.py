@@ -1,0 +1,31 @@
+import gc
+
+import pytest
+
+from faultgraph.bench.profiling.timing import Timing, take_turns, wall_clock
+
+
+def test_median_and_spread():
+    timing = Timing((1.0, 2.0, 4.0, 5.0, 100.0))
+    assert (timing.median_ms, timing.spread) == (4, 0.75)
+
+
+def test_turns_rotate_and_samples_are_per_call():
+    seconds, timed = {"quick": 0.001, "slow": 0.5}, []
+
+    def clock(call, repeats):
+        timed.append((call(), repeats))
+        return seconds[call()] * repeats
+
+    timings = take_turns({name: name.lower for name in seconds}, rounds=3, turn_s=0.01, clock=clock)
+    assert timings["quick"].samples_ms == pytest.approx([1, 1, 1])
+    assert timings["slow"].samples_ms == pytest.approx([500, 500, 500])
+    quick, slow = ("quick", 10), ("slow", 1)
+    assert timed[-6:] == [quick, slow, slow, quick, quick, slow]
+    assert gc.isenabled()
+
+
+def test_the_wall_clock_repeats_the_call():
+    calls = []
+    assert wall_clock()(lambda: calls.append(0), 7) > 0
+    assert len(calls) == 7
