@@ -1,5 +1,6 @@
 """Inference latency and peak memory, measured once per model while no other run is going."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -68,6 +69,7 @@ def peak_tensor_bytes(work: Callable[[], object], device: torch.device) -> int:
         torch.cuda.reset_peak_memory_stats(device)
         work()
         return torch.cuda.max_memory_allocated(device) - before
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # else the profiler announces each start and stop
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         work()
     assert profile.kineto_results is not None
