@@ -169,6 +169,8 @@ def test_a_build_without_cuda_warns_once_and_says_how_to_get_it(monkeypatch):
 
 def test_the_operators_import_without_dgl_and_obey_the_chosen_variant(monkeypatch):
     monkeypatch.setenv("FAULTGRAPH_CPU_KERNEL", "Portable")
-    code = "import sys, torch, faultgraph.models.ops as o;"
+    code = (
+        "import sys, torch, faultgraph.models.ops as o;"
         "print(o.backend(torch.ones(1)), {'dgl', 'torch._dynamo'} & {*sys.modules})"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["portable", "set()"]
