@@ -166,6 +166,11 @@ def _find_first_row(lines: list[str], filled: list[int], dialect: Dialect, kinds
         cell = cells[lead] or next(filter(None, cells[lead:]))
         if kinds[lead] == "moment" or MOMENT.fullmatch(cell):
             return _kind(cell) == kinds[lead]
+        numbers = [bool(NUMBER.fullmatch(cell)) for cell in cells]
+        if len(cells) == len(kinds) > lead + 1 and all(numbers[lead + 1 :]) and re.search(r"\d", cell):
+            return True  # a first row with a spoilt cell, which must be refused and not taken for a title
+        if not cell.strip("-"):
+            return any(numbers)  # in a row of units, a dash means none
         return bool(NUMBER.fullmatch(cell) or MISSING.fullmatch(cell) or BADLY_WRITTEN.fullmatch(cell))
 
     def is_whole(cells: list[str]) -> bool:

@@ -27,6 +27,7 @@ COLUMNS = {
     "channel": ("channel", "channels"),
 }
 SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)")
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "unknown", "-", "?"}
 
 
@@ -92,7 +93,9 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                     f"has more cells on line {line} than its header has names. "
                     f"Put quotes around a value that holds {separator!r}."
                 )
-            yield line, {name: cells[place] if place < len(cells) else "" for name, place in places.items()}
+            row = {name: cells[place] if place < len(cells) else "" for name, place in places.items()}
+            if (row["file"] + row["label"]).strip("-"):  # a row of units has neither
+                yield line, row
     except csv.Error as error:
         raise DataError(f"is not valid CSV at line {start + 1 + reader.line_num}: {error}.") from error
 
@@ -124,11 +127,7 @@ def _column_places(header: list[str]) -> dict[str, int]:
 
 def _entry(row: dict[str, str], files: "Files", has_conditions: bool) -> Entry:
     for name, cell in row.items():
-        if (
-            SPREADSHEET_ERROR.fullmatch(cell)
-            or not all(c.isprintable() or c.isspace() for c in cell)
-            or "\n" in cell
-        ):
+        if SPREADSHEET_ERROR.fullmatch(cell) or CONTROL_CHARACTER.search(cell):
             raise DataError(f"has {cell[:60]!r} as its {name}. Correct the cell, or close its quotes.")
     required = ["file", "label", "condition"] if has_conditions else ["file", "label"]
     if missing := [name for name in required if not row[name]]:

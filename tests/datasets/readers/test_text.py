@@ -49,6 +49,7 @@ SAME = {
     "latin-1 title": ("Prüfstand 3, 20 °C\n" + CLEAN).encode("latin-1"),
     "titles": "Rig 7,,\n2024-03-01,,\nGain,10,10\n,,\n" + CLEAN,
     "unit row": with_line(1, "time,a,b\ns,m/s²,g"),
+    "dashes for units": with_line(1, "time,a,b\n,-,-"),
     "units in names": with_line(1, "Time [s],a (g),b (g)"),
     "upper case": CLEAN.upper(),
     "numpy header": "# " + CLEAN.replace(",", " "),
@@ -109,6 +110,7 @@ REFUSED = {
     "text": (with_line(3, "0.0005,oops,0.1"), "line 3 has 'oops' in column 2"),
     "cut between cells": (CLEAN[: CLEAN.rindex(",")], "line 301 has 2 of 3 values.*cut short"),
     "cut within a number": (CLEAN[:-3], "line 301 is cut short"),
+    "spoilt first row": (with_line(2, "about 0.0,0.5,0.1"), "line 2 has 'about 0.0'"),
     "totals": (CLEAN + "Total,1.5,2.5\n", "line 302 has 'Total'"),
     "extra value": (with_line(9, "0.0035,0,5,0.1"), "line 9 has 4 values"),
     "other decimal mark": (

@@ -41,6 +41,7 @@ SAME = {
     "typed header": " File ,LABEL,Condition,Specimen,Sample rate (Hz),Channels\n" + CLEAN[len(HEADER) :],
     "spaces": CLEAN.replace(",", " , ").replace(";", "; "),
     "other columns": "".join(f"n,{line},,\n" for line in CLEAN.splitlines()),
+    "unit row": CLEAN.replace(HEADER, HEADER + ",,,,Hz,\n"),
     "windows paths": CLEAN.replace("raw/b", "RAW\\B"),
     "macos names": unicodedata.normalize("NFD", CLEAN),
     "kilohertz": CLEAN.replace("12000", "12 kHz"),
