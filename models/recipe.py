@@ -18,6 +18,7 @@ class Recipe:
     weight_decay: Annotated[float, Ge(0)] = 0.0
     class_weighted: bool = False
     label_smoothing: Annotated[float, Ge(0), Lt(1)] = 0.0
+    precision: Literal["float32", "bfloat16"] = "float32"
 
     def learning_rate(self, epoch: int) -> float:
         """The rate during `epoch`, counted from 0. Every schedule stretches with the number of epochs."""

@@ -4,7 +4,7 @@ import os
 import statistics
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
@@ -12,10 +12,10 @@ import torch
 
 from faultgraph.bench.results.records import Record
 from faultgraph.bench.training.batches import Batches
-from faultgraph.bench.training.fit import fit
-from faultgraph.bench.training.inputs import Examples, prepare, synchronize
+from faultgraph.bench.training.inputs import prepare, synchronize
 from faultgraph.bench.training.run import Run
 from faultgraph.bench.training.setup import Context, Setup
+from faultgraph.bench.training.step import Step
 
 ROUNDS = 7
 ROUND_SECONDS = 0.01
@@ -50,14 +50,13 @@ class Cost:
         """Bytes of tensors at the peak of training: weights, gradients, optimiser state and activations."""
         size = min(self.run.recipe.batch_size, self.run.task.epoch_samples)
         examples = prepare(context.dataset, self.run.task.train[:size], self.setup.inputs, device)
-        # Class weights would need every class among these few samples.
-        recipe = replace(self.run.recipe, epochs=1, lr=1e-12, class_weighted=False)
 
         def two_steps() -> None:
             network, _ = context.build(self.setup, self.run.seed)
             windows = self.run.batches(network, examples, device).windows
-            batches = Batches(examples, size, 2 * size, self.run.seed, device, windows)
-            fit(network, batches, Examples(examples.x[:2], examples.y[:2]), recipe)
+            step = Step(network, self.run.recipe)
+            for x, y in Batches(examples, size, 2 * size, self.run.seed, device, windows):
+                step(x, y)
 
         return peak_tensor_bytes(two_steps, device)
 

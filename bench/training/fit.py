@@ -9,11 +9,16 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from faultgraph.bench.training.batches import Batches
+from faultgraph.bench.training.capture import CapturedStep
 from faultgraph.bench.training.inputs import Examples
+from faultgraph.bench.training.step import Step, accuracy, per_sample
 from faultgraph.models.adapter import Network
 from faultgraph.models.recipe import Recipe
 
-PREDICTION_VALUES = 1 << 19
+# Input values of one call. A CPU is fastest while activations stay in its cache, and those of a convolutional
+# network are many times its input. A GPU is fastest with few launches.
+PREDICTION_VALUES = {"graphs": 1 << 19, "windows": 1 << 14, "gpu": 1 << 20}
+CURVES = ("train_loss", "train_accuracy", "validation_loss", "validation_accuracy")
 
 
 class Diverged(RuntimeError):
@@ -22,73 +27,51 @@ class Diverged(RuntimeError):
 
 @dataclass(frozen=True)
 class History:
-    """`curves` has one value per epoch; `best_epoch` counts from 1."""
+    """`curves` has one value per epoch. `best_epoch` counts from 1, and gave the `validation_logits`."""
 
     curves: dict[str, list[float]]
     best_epoch: int
+    validation_logits: Tensor
+    captured: bool
 
 
 def fit(network: Network, batches: Batches, validation: Examples, recipe: Recipe) -> History:
     """Trains `network`, and leaves it as it was after the epoch with the lowest validation loss."""
-    device = batches.device
-    weight = batches.class_weights() if recipe.class_weighted else None
-    optimizer = torch.optim.Adam(
-        network.parameters(), recipe.lr, weight_decay=recipe.weight_decay, fused=True
-    )
+    device, labels = batches.device, validation.y.cpu()
+    step = Step(network, recipe, batches.class_weights() if recipe.class_weighted else None)
+    captured = CapturedStep(step)
+    train_on = captured if device.type == "cuda" else step
     curves: dict[str, list[float]] = defaultdict(list)
-    best_loss, best_epoch, best_state = math.inf, 0, {}
+    best_loss = math.inf
 
     for epoch in range(recipe.epochs):
-        optimizer.param_groups[0]["lr"] = recipe.learning_rate(epoch)
+        step.optimizer.lr.fill_(recipe.learning_rate(epoch))
+        step.totals.zero_()
         network.train()
-        totals = torch.zeros(2, device=device)
         for x, y in batches:
-            logits, extra_loss = network(x)
-            loss = _cross_entropy(logits, y, weight, recipe.label_smoothing)
-            optimizer.zero_grad()
-            (loss if extra_loss is None else loss + extra_loss).backward()
-            optimizer.step()
-            totals += torch.stack([loss.detach(), _accuracy(logits.detach(), y)])
+            train_on(x, y)
 
         logits = per_sample(predict(network, validation.x, device))
-        labels = validation.y.cpu()
-        scores = [
-            *(totals / len(batches)).tolist(),
-            F.cross_entropy(logits, labels),
-            _accuracy(logits, labels),
-        ]
-        names = ["train_loss", "train_accuracy", "validation_loss", "validation_accuracy"]
-        for name, score in zip(names, scores, strict=True):
+        loss, hits = F.cross_entropy(logits, labels).item(), accuracy(logits, labels).item()
+        for name, score in zip(CURVES, [*(step.totals / len(batches)).tolist(), loss, hits], strict=True):
             if not math.isfinite(score):
-                raise Diverged(f"{name} became {float(score)} in epoch {epoch + 1}; try a lower lr")
-            curves[name].append(float(score))
+                raise Diverged(f"{name} became {score} in epoch {epoch + 1}; try a lower lr")
+            curves[name].append(score)
         # Of equal losses the later one wins: in float32 a well-fitted model reaches exactly 0.
-        if curves["validation_loss"][-1] <= best_loss:
-            best_loss, best_epoch = curves["validation_loss"][-1], epoch + 1
+        if loss <= best_loss:
+            best_loss, best_epoch, best_logits = loss, epoch + 1, logits
             best_state = {name: value.clone() for name, value in network.state_dict().items()}
 
+    step.optimizer.zero_grad()
     network.load_state_dict(best_state)
-    return History(dict(curves), best_epoch)
+    return History(dict(curves), best_epoch, best_logits, captured.replay is not None)
 
 
 @torch.no_grad()
 def predict(network: Network, x: Tensor, device: torch.device) -> Tensor:
     """Logits on the CPU: `[samples, classes]`, or `[samples, nodes, classes]` if each node is scored."""
     network.eval()
-    batches = x.split(max(1, PREDICTION_VALUES // x[0].numel()))
+    kind = "gpu" if device.type == "cuda" else "windows" if network.per_window else "graphs"
+    batches = x.split(max(1, PREDICTION_VALUES[kind] // x[0].numel()))
     # A copy, because a model that writes into its input must not spoil the features that runs share.
     return torch.cat([network(batch.to(device, copy=True)).logits.float() for batch in batches]).cpu()
-
-
-def per_sample(logits: Tensor) -> Tensor:
-    return logits.mean(1) if logits.ndim == 3 else logits
-
-
-def _cross_entropy(logits: Tensor, y: Tensor, weight: Tensor | None, smoothing: float) -> Tensor:
-    if logits.ndim == 3:
-        logits, y = logits.flatten(0, 1), y[:, None].expand(logits.shape[:2]).flatten()
-    return F.cross_entropy(logits, y, weight, label_smoothing=smoothing)
-
-
-def _accuracy(logits: Tensor, y: Tensor) -> Tensor:
-    return (per_sample(logits).argmax(1) == y).float().mean()

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from faultgraph.bench.results.metrics import evaluate
 from faultgraph.bench.results.records import Record, scored_group
 from faultgraph.bench.training.batches import Batches
 from faultgraph.bench.training.explain import explain
-from faultgraph.bench.training.fit import Diverged, fit, per_sample, predict
+from faultgraph.bench.training.fit import Diverged, fit, predict
 from faultgraph.bench.training.inputs import Examples, prepare, synchronize
 from faultgraph.bench.training.setup import Context, Setup
+from faultgraph.bench.training.step import per_sample
 from faultgraph.datasets.tasks import Task
 from faultgraph.models.adapter import Network, build_estimator
 from faultgraph.models.ops import backend
@@ -35,6 +37,7 @@ class Trained:
     device: torch.device
     facts: dict[str, Any]
     curves: dict[str, list[float]] = field(default_factory=dict)
+    validation_logits: Tensor | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +70,9 @@ class Run:
         synchronize(device)
         seconds = time.perf_counter() - started
 
-        logits, labels = per_sample(trained.logits(validation.x)), validation.y.cpu()
+        logits, labels = trained.validation_logits, validation.y.cpu()
+        if logits is None:
+            logits = trained.logits(validation.x)
         trained.facts.update(
             preprocess_s=train.seconds + validation.seconds,
             train_s=seconds,
@@ -120,9 +125,11 @@ class Run:
         facts = {
             "parameters": sum(parameter.numel() for parameter in network.parameters()),
             "best_epoch": history.best_epoch,
+            "captured": history.captured,
             "backend": backend(torch.empty(0, device=device)) if network.uses_graph else "torch",
         }
-        return Trained(lambda x: predict(network, x, device), network, device, facts, history.curves)
+        logits = partial(predict, network, device=device)
+        return Trained(logits, network, device, facts, history.curves, history.validation_logits)
 
     def _fit_estimator(self, context: Context, train: Examples) -> Trained:
         classes = len(context.dataset.classes)
