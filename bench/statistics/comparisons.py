@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.results.study_results import CONTENDER, SCENARIO, TASK, StudyResults
-from faultgraph.bench.statistics.crossed import ALPHA, CrossedMean
+from faultgraph.bench.statistics.crossed import ALPHA, CrossedDifference
 from faultgraph.bench.statistics.outcomes import (
     PER_SAMPLE_MEASURES,
     Rows,
-    difference,
     distinct_samples,
     measure_values,
     outcomes,
@@ -49,7 +48,7 @@ class Difference:
 def paired_difference(
     results: StudyResults, rows: Rows, others: Rows, measure: str = "accuracy"
 ) -> Difference:
-    """The selections may differ in model, input or noise level, but need the same tasks, seeds and samples."""
+    """The two may differ in model, input or noise level, but need the same tasks, seeds and samples."""
     if measure not in PER_SAMPLE_MEASURES:
         raise UsageError(f"Cannot pair {measure!r} by sample; choose from {', '.join(PER_SAMPLE_MEASURES)}.")
     first, second = _in_pairing_order(results, rows), _in_pairing_order(results, others)
@@ -68,11 +67,9 @@ def paired_difference(
     if isnan(effect_size):
         return Difference(seeds, len(samples), NOT_ENOUGH_EVIDENCE)
 
-    runs = [
-        difference(outcomes(results, one, measure), outcomes(results, other, measure)) for one, other in pairs
-    ]
-    change = CrossedMean(runs, lowest=-1)
-    p = min(2 * change.p_beyond(0, 1 if change.mean > 0 else -1), 1.0) if seeds > 1 else nan
+    runs = [outcomes(results, one, measure).less(outcomes(results, other, measure)) for one, other in pairs]
+    change = CrossedDifference(runs)
+    p = change.p() if seeds > 1 else nan
     measures = (change.mean, *change.interval(), effect_size, p)
     return Difference(seeds, len(samples), _verdict(change.mean, p), *measures, population(runs, samples))
 

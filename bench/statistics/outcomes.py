@@ -1,7 +1,7 @@
 """From rows of a study to per-sample scores."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.statistics.crossed import Outcomes
 
 # A slice of `StudyResults.table` with its index intact, or the row numbers themselves.
-Rows = pd.DataFrame | Iterable[int]
+Rows: TypeAlias = pd.DataFrame | Iterable[int]
 
 PER_SAMPLE_MEASURES = ("accuracy", "balanced_accuracy", "macro_f1", "window_accuracy")
 
@@ -54,10 +54,6 @@ def outcomes(results: StudyResults, row: int, measure: str) -> Outcomes:
     order = np.argsort(predictions.ids, kind="stable")
     seed = results.manifest.rows[row].seed
     return Outcomes(seed, _units(predictions)[order], weights[order], scores[order])
-
-
-def difference(first: Outcomes, second: Outcomes) -> Outcomes:
-    return replace(first, scores=first.scores - second.scores)
 
 
 def same_samples(first: Predictions, second: Predictions) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from faultgraph.bench.results.study_results import CONTENDER, SCENARIO, TASK, StudyResults
-from faultgraph.bench.statistics.crossed import ALPHA, CrossedMean
+from faultgraph.bench.statistics.crossed import ALPHA, CrossedShare
 from faultgraph.bench.statistics.outcomes import (
     PER_SAMPLE_MEASURES,
     Rows,
@@ -63,7 +63,7 @@ def summarise(results: StudyResults, rows: Rows, measure: str = "accuracy") -> S
     low, high, speaks_of = nan, nan, ""
     if measure in PER_SAMPLE_MEASURES:
         runs = [outcomes(results, row, measure) for row in numbers]
-        (low, high), speaks_of = CrossedMean(runs).interval(), population(runs, samples)
+        (low, high), speaks_of = CrossedShare(runs).interval(), population(runs, samples)
     elif np.ptp(by_seed) > 0:
         reach = float(stdtrit(len(by_seed) - 1, 1 - ALPHA / 2)) * std / len(by_seed) ** 0.5
         low, high, speaks_of = max(mean - reach, 0.0), mean + reach, "new seeds on the same samples"
@@ -76,7 +76,7 @@ def summary_table(
     by: Sequence[str] = (*SCENARIO, *TASK, *CONTENDER),
     measure: str = "accuracy",
 ) -> pd.DataFrame:
-    """The columns `by`, then those of `Summary`, in the study's order. Leave TASK out to average over tasks."""
+    """The columns `by`, then those of `Summary`, in the study's order. Without TASK, tasks are averaged."""
     table = results.table.loc[row_numbers(results, rows), list(by)]
     groups = table.groupby(list(by), dropna=False, sort=False).ngroup()
     members = groups.groupby(groups).groups.values()

@@ -2,6 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.special import ndtri
 
 from faultgraph.bench.results.manifest import DatasetInfo, Manifest, ModelInfo, Row
 from faultgraph.bench.results.records import Record, scored_group
@@ -119,3 +120,20 @@ def _facts(train_s, jobs, environment):
 
 def _of(setting, model):
     return setting[model] if isinstance(setting, dict) else setting
+
+
+@pytest.fixture(scope="session")
+def simulate_runs():
+    return _simulate_runs
+
+
+def _simulate_runs(rng, difficulty, seeds, accuracy, shared, spread):
+    """Which samples each seed gets right, `[seeds, samples]`, with an expectation of exactly `accuracy`.
+
+    `difficulty` is standard normal, and explains the share `shared` of what makes a sample go wrong. Seeds
+    differ in skill by about `spread` in accuracy.
+    """
+    threshold = ndtri(accuracy)
+    skill = spread * np.sqrt(2 * np.pi) * np.exp(threshold**2 / 2)
+    hardness = np.sqrt(shared) * difficulty + np.sqrt(1 - shared) * rng.normal(size=(seeds, len(difficulty)))
+    return hardness < threshold * np.hypot(1, skill) + skill * rng.normal(size=(seeds, 1))

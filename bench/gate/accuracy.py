@@ -1,0 +1,121 @@
+"""Checks of accuracy and of its spread over seeds, which share one allowance of false alarms."""
+
+from collections.abc import Iterator, Sequence
+from math import inf, sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtr
+
+from faultgraph.bench.gate.baseline import Baseline
+from faultgraph.bench.gate.findings import Comparison, Finding, Margins, Verdict, verdict_of
+from faultgraph.bench.gate.pairing import Cell, Pair
+from faultgraph.bench.statistics.crossed import CrossedDifference, Outcomes
+
+# False alarms allowed over a whole study. The rest of 5% is left for times.
+DROP_ALPHA, COLLAPSE_ALPHA, SPREAD_ALPHA = 0.025, 0.01, 0.01
+# Two or three seeds cannot measure their own spread, so the collapse check assumes at least this deviation.
+ASSUMED_SPREAD = 0.08
+SEEDS_FOR_SPREAD = 5
+# Accuracies are sums of floats, and a drop of exactly the margin must pass.
+ROUNDING = 1e-9
+
+
+class Change(CrossedDifference):
+    """NEW less BASE over some tasks, with each side's accuracy by seed."""
+
+    def __init__(self, tasks: Sequence[list[Pair]], base: Baseline, new: Baseline) -> None:
+        runs, accuracies = [], []
+        for pair in (pair for task in tasks for pair in task):
+            before, after = base.scores(pair.base), new.scores(pair.new)
+            weights = np.full(len(before), 1 / len(before))
+            runs.append(Outcomes(pair.base.seed, base.units(pair.base), weights, after - before))
+            accuracies.append((before.mean(), after.mean()))
+        super().__init__(runs)
+        self.before, self.after = np.reshape(accuracies, (len(tasks), -1, 2)).mean(0).T
+        self.identical = not any(run.scores.any() for run in runs)
+
+    def seed_reach(self, tail: float) -> float:
+        """The shorter of two, at half the tail each.
+
+        Pairing by seed wins when a change leaves each seed its luck. When it does not, two samples have twice
+        the degrees of freedom, and may be pooled because without a change their variances are equal.
+        """
+        unpaired = (self.before.var(ddof=1) + self.after.var(ddof=1)) / self.seeds
+        return min(super().seed_reach(tail / 2), self._beyond_samples(tail / 2, unpaired, 2 * self.seeds - 2))
+
+    def collapse_gap(self, tail: float) -> float:
+        """How far all seeds of one side must lie below all of the other for luck not to explain it."""
+        accuracy = (self.before.mean() + self.unit_weight) / (1 + 2 * self.unit_weight)
+        by_samples = accuracy * (1 - accuracy) * self.unit_weight
+        spread = max(ASSUMED_SPREAD, self.before.std(ddof=1) if self.seeds > 1 else 0)
+        return float(-ndtri(tail) * sqrt(2 * (by_samples + spread**2 / self.seeds)))
+
+
+def check_accuracy(cells: Sequence[Cell], base: Baseline, new: Baseline, found: Comparison) -> None:
+    """Identical predictions can raise no alarm, so only the cells that changed divide the allowance."""
+    changes = [Change(list(cell.tasks.values()), base, new) for cell in cells]
+    share = 1 / max(sum(not change.identical for change in changes), 1)
+    for cell, change in zip(cells, changes, strict=True):
+        found.findings.extend(_check_cell(cell, change, share, base, new, found.margins))
+    if any(change.seeds == 1 for change in changes):
+        found.notes.append(
+            "One seed cannot tell a drop from bad luck, so only a collapse fails; run 3 or more."
+        )
+    if any(change.seeds < SEEDS_FOR_SPREAD and not change.identical for change in changes):
+        found.notes.append(f"The spread over seeds is shown but not judged below {SEEDS_FOR_SPREAD} seeds.")
+
+
+def _check_cell(
+    cell: Cell, change: Change, share: float, base: Baseline, new: Baseline, margins: Margins
+) -> Iterator[Finding]:
+    """The mean over tasks gets half of the cell's share, and the tasks, which it could hide, the rest."""
+    where, tasks = str(cell.scenario), len(cell.tasks)
+    yield _accuracy(cell.model, where, change, share if tasks == 1 else share / 2, margins)
+    if change.identical:
+        return
+    for task, pairs in cell.tasks.items() if tasks > 1 else ():
+        alone = _accuracy(
+            cell.model, f"{where}, {task}", Change([pairs], base, new), share / 2 / tasks, margins
+        )
+        if alone.is_regression:
+            yield alone
+    if change.seeds > 1:
+        yield _spread(cell.model, where, change, share, margins)
+
+
+def _accuracy(model: str, where: str, change: Change, share: float, margins: Margins) -> Finding:
+    worse, margin = change.mean < 0, margins.accuracy_points / 100
+    higher, lower = (change.before, change.after) if worse else (change.after, change.before)
+    gap = change.collapse_gap(COLLAPSE_ALPHA * share)
+    proven = higher.min() - lower.max() > gap
+    smallest = gap + float(np.ptp(change.before))
+    if change.seeds > 1:
+        proven |= abs(change.mean) > change.reach(DROP_ALPHA * share, 1 if worse else -1)
+        smallest = min(smallest, change.smallest_drop(DROP_ALPHA * share))
+    if proven and worse:
+        smallest = min(smallest, -change.mean)
+    before, after = float(change.before.mean()), float(change.after.mean())
+    smallest = max(smallest, margin) if smallest <= before + ROUNDING else inf
+    verdict: Verdict = verdict_of(abs(change.mean) > margin + ROUNDING, worse, proven)
+    return Finding(
+        model, where, "accuracy", "identical" if change.identical else verdict, before, after, smallest
+    )
+
+
+def _spread(model: str, where: str, change: Change, share: float, margins: Margins) -> Finding:
+    before, after = float(change.before.std(ddof=1)), float(change.after.std(ddof=1))
+    calmer, wilder = (change.before, change.after) if after > before else (change.after, change.before)
+    proven = change.seeds >= SEEDS_FOR_SPREAD and _brown_forsythe_p(calmer, wilder) < SPREAD_ALPHA * share
+    beyond_margin = abs(after - before) > margins.spread_points / 100 + ROUNDING
+    return Finding(model, where, "spread", verdict_of(beyond_margin, after > before, proven), before, after)
+
+
+def _brown_forsythe_p(calmer: NDArray[np.float64], wilder: NDArray[np.float64]) -> float:
+    """One-sided t on distances from the median. An F test would fire whenever one seed gets stuck.
+
+    The median is the upper middle seed: measured from between two clumps, all distances would be equal.
+    """
+    near, far = (np.abs(side - np.quantile(side, 0.5, method="higher")) for side in (calmer, wilder))
+    error = sqrt((near.var(ddof=1) + far.var(ddof=1)) / len(near))
+    return float(stdtr(2 * len(near) - 2, (near.mean() - far.mean()) / error)) if error else 1.0

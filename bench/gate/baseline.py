@@ -1,0 +1,126 @@
+"""All that the gate needs of a study, small enough to keep in git."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, NonNegativeInt, model_validator
+
+from faultgraph.bench.results.study_results import StudyResults
+
+Hex = Annotated[str, Field(pattern="^([0-9a-f]{2})*$")]
+Duration = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Setup(BaseModel):
+    """What a timing depends on, besides the code."""
+
+    hardware: dict[str, Any]
+    device: str
+    threads: int
+    jobs: int
+
+
+class Run(BaseModel):
+    """One row of the study. `correct` has a bit per test sample, in the order of their ids.
+
+    `test`, `setup` and `latency` refer to the tables of the baseline. A run with an `error` has none of
+    these.
+    """
+
+    dataset: str
+    split: str
+    sweep: str = ""
+    snr_db: float | None = None
+    train_on: str
+    test_on: str
+    model: str
+    variant: str = ""
+    seed: int
+    error: str | None = None
+    train_s: Duration = 0
+    setup: NonNegativeInt = 0
+    latency: NonNegativeInt | None = None
+    test: str = ""
+    correct: Hex = ""
+
+
+class Baseline(BaseModel):
+    """`datasets` gives each name's fingerprint. `tests` maps a digest of a test set's ids and labels to the
+    low 32 bits of those ids, which tell what samples two tasks share.
+    """
+
+    format: Literal["faultgraph-baseline"] = "faultgraph-baseline"
+    version: Literal[1] = 1
+    command: str
+    datasets: dict[str, str]
+    setups: list[Setup]
+    latencies_ms: list[Annotated[list[Duration], Field(min_length=1)]]
+    tests: dict[str, Annotated[str, Field(pattern="^([0-9a-f]{8})+$")]]
+    runs: list[Run] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _references_hold(self) -> Self:
+        for number, run in enumerate(self.runs):
+            whole = (
+                run.test in self.tests
+                and len(run.correct) // 2 == (len(self.tests[run.test]) // 8 + 7) // 8
+                and run.setup < len(self.setups)
+                and (run.latency is None or run.latency < len(self.latencies_ms))
+            )
+            if run.dataset not in self.datasets or not (whole or run.error):
+                raise ValueError(f"run {number} does not match the rest of the file")
+        return self
+
+    def units(self, run: Run) -> NDArray[np.uint64]:
+        return np.frombuffer(bytes.fromhex(self.tests[run.test]), "<u4").astype(np.uint64)
+
+    def scores(self, run: Run) -> NDArray[np.float64]:
+        bits = np.frombuffer(bytes.fromhex(run.correct), np.uint8)
+        return np.unpackbits(bits, count=len(self.tests[run.test]) // 8).astype(float)
+
+    def to_json(self) -> str:
+        """A line per run, so that git shows which ones changed."""
+        head = self.model_dump_json(exclude={"runs"}).removesuffix("}")
+        runs = ",\n".join(run.model_dump_json(exclude_defaults=True) for run in self.runs)
+        return f'{head},"runs":[\n{runs}\n]}}\n'
+
+
+def baseline_of(results: StudyResults) -> Baseline:
+    setups: list[Setup] = []
+    latencies: dict[str, list[float]] = {}
+    tests: dict[str, str] = {}
+    runs = []
+    for number, row in enumerate(results.manifest.rows):
+        run = Run(**row.model_dump(include=set(Run.model_fields)))
+        runs.append(run)
+        if row.error:
+            continue
+        predictions, facts = results.predictions(number), results.record(number).facts
+        order = np.argsort(predictions.ids, kind="stable")
+        ids, labels = predictions.ids[order].astype("<u8"), predictions.labels[order].astype("<i8")
+        run.test = xxhash.xxh3_64_hexdigest(ids.tobytes() + labels.tobytes())
+        run.correct = np.packbits(predictions.correct[order]).tobytes().hex()
+        run.train_s = _rounded(facts["train_s"])
+        tests.setdefault(run.test, ids.astype("<u4").tobytes().hex())
+        setup = Setup.model_validate(facts | facts["environment"])
+        if setup not in setups:
+            setups.append(setup)
+        run.setup = setups.index(setup)
+        if row.cost:
+            if row.cost not in latencies:
+                latencies[row.cost] = [_rounded(latency) for latency in results.latencies(number)]
+            run.latency = list(latencies).index(row.cost)
+    return Baseline(
+        command=results.manifest.command,
+        datasets={name: about.fingerprint for name, about in results.manifest.datasets.items()},
+        setups=setups,
+        latencies_ms=list(latencies.values()),
+        tests=tests,
+        runs=runs,
+    )
+
+
+def _rounded(duration: float) -> float:
+    return float(f"{duration:.4g}")

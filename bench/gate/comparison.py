@@ -1,0 +1,53 @@
+"""The gate from end to end."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+
+from faultgraph.bench.errors import UsageError
+from faultgraph.bench.gate.accuracy import check_accuracy
+from faultgraph.bench.gate.baseline import Baseline
+from faultgraph.bench.gate.findings import Comparison, Margins
+from faultgraph.bench.gate.pairing import pair_runs
+from faultgraph.bench.gate.profiles import Profile, check_profiles
+from faultgraph.bench.gate.rendering import render
+from faultgraph.bench.gate.sources import read_source
+from faultgraph.bench.gate.timing import check_times
+
+Source = str | Path | Baseline | Profile
+
+
+def compare_results(
+    base: Source, new: Source, pairs: Mapping[str, str] | None = None, margins: Margins | None = None
+) -> Comparison:
+    """Each side is a result folder, a baseline file or a profile. Raises UsageError if they are not
+    comparable.
+
+    `pairs` maps models of NEW to the incumbents in BASE that they are set against, and only those are
+    compared.
+    """
+    before, after = (read_source(side) if isinstance(side, str | Path) else side for side in (base, new))
+    found = Comparison(margins or Margins())
+    if isinstance(before, Baseline) and isinstance(after, Baseline):
+        cells = pair_runs(before, after, pairs or {}, found)
+        check_accuracy(cells, before, after, found)
+        check_times(cells, before, after, found)
+    elif isinstance(before, Profile) and isinstance(after, Profile):
+        check_profiles(before, after, pairs or {}, found)
+    else:
+        raise UsageError("Not comparable: one side is a study and the other a profile.")
+    found.notes[:] = dict.fromkeys(found.notes)
+    return found
+
+
+def assert_no_regression(
+    base: Source, new: Source, pairs: Mapping[str, str] | None = None, margins: Margins | None = None
+) -> Comparison:
+    """For pytest: fails with the gate's table, and warns of each check that was skipped."""
+    __tracebackhide__ = True
+    found = compare_results(base, new, pairs, margins)
+    if found.regressions:
+        raise AssertionError(f"\n{render(found)}")
+    for note in found.notes:
+        warnings.warn(note, stacklevel=2)
+    return found

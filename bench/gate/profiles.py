@@ -1,0 +1,72 @@
+"""The gate for the output of `faultgraph profile`."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from faultgraph.bench.errors import UsageError
+from faultgraph.bench.gate.baseline import Duration
+from faultgraph.bench.gate.findings import Comparison, Finding
+from faultgraph.bench.gate.timing import differences, judge_time
+
+
+class Environment(BaseModel):
+    hardware: dict[str, Any]
+
+
+class Timing(BaseModel):
+    case: str
+    contender: str
+    samples_ms: list[Duration] = Field(default_factory=list)
+
+
+class Profile(BaseModel):
+    version: Literal[1]
+    kind: str
+    environment: Environment
+    timings: list[Timing]
+
+    def rounds(self, contender: str) -> dict[str, list[float]]:
+        return {
+            one.case: one.samples_ms for one in self.timings if one.contender == contender and one.samples_ms
+        }
+
+
+def check_profiles(base: Profile, new: Profile, pairs: Mapping[str, str], found: Comparison) -> None:
+    """A profile holds nothing but times, so where they cannot be judged it is not comparable at all."""
+    percent = found.margins.time_percent
+    if percent is None:
+        raise UsageError("A profile holds only times, so --no-time leaves nothing to compare.")
+    if base.kind != new.kind:
+        raise UsageError(f"Not comparable: BASE is a profile of {base.kind} and NEW of {new.kind}.")
+    if reason := differences(base.environment.hardware, new.environment.hardware):
+        raise UsageError(
+            f"Not comparable, so all timing checks were skipped: {reason}. Profile both on one machine."
+        )
+
+    for successor, incumbent in (pairs or {"ours": "ours"}).items():
+        name = successor if successor == incumbent else f"{successor} against {incumbent}"
+        before, after = base.rounds(incumbent), new.rounds(successor)
+        if not before:
+            known = ", ".join(dict.fromkeys(timing.contender for timing in base.timings)) or "none"
+            raise UsageError(f"BASE has no timings of {incumbent!r}; its contenders are: {known}.")
+        if not before.keys() & {timing.case for timing in new.timings}:
+            raise UsageError(
+                "Not comparable: the profiles have no case in common; make both with the same options."
+            )
+        for case, rounds in before.items():
+            if case not in after:
+                found.findings.append(
+                    Finding(name, case, "runs", "missing", detail="NEW has no timing of it")
+                )
+            elif min(len(rounds), len(after[case])) < 2:
+                found.notes.append(
+                    f"Timing check of {case} skipped: one round does not show how much it varies."
+                )
+            else:
+                found.findings.append(judge_time(name, case, "time", rounds, after[case], percent))
+        if extra := [case for case in after if case not in before]:
+            found.notes.append(f"Not judged, since BASE lacks them: {'; '.join(extra)}.")
+    if not found.findings:
+        raise UsageError("Not comparable: no case has two rounds on both sides; profile with more rounds.")

@@ -1,0 +1,110 @@
+"""A comparison as plain text or Markdown."""
+
+import re
+from collections.abc import Callable
+from math import isinf, isnan
+
+from tabulate import tabulate
+
+from faultgraph.bench.gate.findings import Comparison, Finding
+
+HEADERS = ["Model", "Where", "Measure", "BASE", "NEW", "Change", "Could show", "Verdict"]
+UNITS = {"training": "s", "inference": "ms", "time": "ms"}
+
+
+def render(found: Comparison, markdown: bool = False) -> str:
+    """Regressions come first. Spreads and a study's times get a row only beyond the margin."""
+    text: Callable[[str], str] = _markdown_text if markdown else _one_line
+    findings = sorted(found.findings, key=lambda finding: not finding.is_regression)
+    rows = [
+        [text(cell) for cell in _cells(finding)]
+        for finding in findings
+        if finding.measure in ("accuracy", "time") or finding.verdict != "within margin"
+    ]
+    table = tabulate(rows, HEADERS, tablefmt="github" if markdown else "simple", disable_numparse=True)
+    details = [f"{one.model} [{one.where}]: {one.detail}" for one in findings if one.detail]
+    remarks = [*details, *_sensitivity(found), *_quiet_checks(found), *found.notes, _margins(found)]
+    listed = "\n".join(f"- {text(remark)}" for remark in remarks)
+    return (
+        f"**{_headline(found)}**\n\n{table}\n\n{listed}"
+        if markdown
+        else f"{table}\n\n{listed}\n\n{_headline(found)}"
+    )
+
+
+def _headline(found: Comparison) -> str:
+    if regressions := found.regressions:
+        models = list(dict.fromkeys(finding.model for finding in regressions))
+        return f"FAILED: {_count(len(regressions), 'regression')} in {_count(len(models), 'model')}."
+    if unclear := sum(finding.verdict == "not enough evidence" for finding in found.findings):
+        return f"PASSED, with not enough evidence on {_count(unclear, 'change')} beyond the margin."
+    return "PASSED: no regression."
+
+
+def _cells(finding: Finding) -> list[str]:
+    base, new, smallest = finding.base, finding.new, finding.smallest
+    numbers = [""] * 4
+    if unit := UNITS.get(finding.measure):
+        numbers = [
+            _duration(base, unit),
+            _duration(new, unit),
+            f"{new / base - 1:+.0%}",
+            f"{smallest - 1:+.0%}",
+        ]
+    elif finding.measure != "runs":
+        could_show = "" if isnan(smallest) else "no drop" if isinf(smallest) else f"{-100 * smallest:.1f}"
+        numbers = [f"{base:.1%}", f"{new:.1%}", f"{100 * (new - base):+z.1f}", could_show]
+    verdict = finding.verdict.upper() if finding.is_regression else finding.verdict
+    return [finding.model, finding.where, finding.measure, *numbers, verdict]
+
+
+def _sensitivity(found: Comparison) -> list[str]:
+    drops = [finding.smallest for finding in found.findings if finding.measure == "accuracy"]
+    visible = [100 * drop for drop in drops if not isinf(drop)]
+    lines = []
+    if visible:
+        points = " to ".join(dict.fromkeys(f"{drop:.1f}" for drop in (min(visible), max(visible))))
+        lines.append(f"The smallest drop in accuracy that this evidence could show is {points} points.")
+    if blind := len(drops) - len(visible):
+        lines.append(
+            f"In {_count(blind, 'row')} it could show no drop at all; use more seeds or test samples."
+        )
+    return lines
+
+
+def _quiet_checks(found: Comparison) -> list[str]:
+    quiet = [finding.measure for finding in found.findings if finding.verdict == "within margin"]
+    counts = [
+        _count(quiet.count(measure), f"{measure} check")
+        for measure in ("spread", "training", "inference")
+        if measure in quiet
+    ]
+    return [f"Within the margin and not listed: {', '.join(counts)}."] if counts else []
+
+
+def _margins(found: Comparison) -> str:
+    margins = found.margins
+    stated = []
+    if all(finding.measure != "time" for finding in found.findings):
+        stated += [f"accuracy {_count(margins.accuracy_points, 'point')}"]
+        stated += [f"spread (the deviation over seeds) {_count(margins.spread_points, 'point')}"]
+    if margins.time_percent is not None:
+        stated += [f"time {margins.time_percent:g}%"]
+    return f"Margins: {', '.join(stated)}."
+
+
+def _duration(value: float, unit: str) -> str:
+    return f"{value:.3g} {unit}" if value < 100 else f"{value:.0f} {unit}"
+
+
+def _count(number: float, noun: str) -> str:
+    return f"{number:g} {noun}{'' if number == 1 else 's'}"
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def _markdown_text(text: str) -> str:
+    """An underscore inside a word, as in most models' names, is no markup."""
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))

@@ -1,0 +1,72 @@
+"""The three things that can be compared: a result folder, a baseline file and a profile."""
+
+import json
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from faultgraph.bench.errors import UsageError
+from faultgraph.bench.gate.baseline import Baseline, baseline_of
+from faultgraph.bench.gate.profiles import Profile
+from faultgraph.bench.results.files import write_atomically
+from faultgraph.bench.results.study_results import StudyResults
+
+FORMATS: dict[str, type[Baseline] | type[Profile]] = {
+    "faultgraph-baseline": Baseline,
+    "faultgraph-profile": Profile,
+}
+EXPECTED = (
+    "give the --out folder of `faultgraph run`, or a file from `faultgraph baseline` or `faultgraph profile`"
+)
+
+
+def read_source(source: str | Path) -> Baseline | Profile:
+    path = Path(source)
+    if not path.exists():
+        raise UsageError(f"{path} does not exist; {EXPECTED}.")
+    if path.is_dir():
+        return baseline_of(StudyResults(path))
+    if path.name in ("results.csv", "study.json") and (path.parent / "runs").is_dir():
+        return baseline_of(StudyResults(path.parent))
+    if path.suffix.lower() == ".csv":
+        raise UsageError(
+            f"{path} does not say which samples each run got right, and is not beside its study; give the "
+            "whole folder, or keep the file that `faultgraph baseline FOLDER --out FILE` writes."
+        )
+    return _read_file(path)
+
+
+def write_baseline(folder: str | Path, out: str | Path) -> None:
+    """Saves what the gate needs of a study. `out` may be an earlier baseline, but no other file."""
+    path, baseline = Path(out), read_source(folder)
+    if not isinstance(baseline, Baseline):
+        raise UsageError(f"{folder} is a profile, which serves as BASE as it is.")
+    try:
+        if path.exists() and (path.is_dir() or b'"faultgraph-baseline"' not in path.read_bytes()):
+            raise UsageError(f"{path} exists and is not a baseline file; choose another name.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, baseline.to_json().encode())
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _read_file(path: Path) -> Baseline | Profile:
+    try:
+        content = json.loads(path.read_bytes())
+        model = FORMATS[content["format"]]
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not whole JSON ({error}); {EXPECTED}.") from None
+    except (KeyError, TypeError):
+        raise UsageError(f"{path} is neither a baseline nor a profile; {EXPECTED}.") from None
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["loc"] == ("version",):
+            raise UsageError(
+                f"{path} has format version {first['input']}; upgrade faultgraph to read it."
+            ) from None
+        place = ".".join(map(str, first["loc"])) or "top level"
+        raise UsageError(f"{path} is damaged ({place}: {first['msg']}); write it again.") from None
