@@ -1,11 +1,13 @@
 """Working on recordings of any length in bounded memory."""
 
 import math
+import mmap
 import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
+from weakref import WeakSet
 
 import numpy as np
 import platformdirs
@@ -14,6 +16,9 @@ from numpy.typing import DTypeLike, NDArray
 BLOCK = 1 << 20
 HEAP_BYTES = 256 << 20
 
+Mapped = TypeVar("Mapped")
+_maps: WeakSet[mmap.mmap] = WeakSet()
+
 
 def cache_folder() -> Path:
     chosen = os.environ.get("FAULTGRAPH_CACHE")
@@ -21,7 +26,27 @@ def cache_folder() -> Path:
 
 
 def blocks(length: int, size: int = BLOCK) -> Iterator[slice]:
-    return (slice(start, min(start + size, length)) for start in range(0, length, size))
+    """The slices of one pass. Between them, the pages of `streamed` maps are given back."""
+    for start in range(0, length, size):
+        if start:
+            release_pages()
+        yield slice(start, min(start + size, length))
+
+
+def streamed(mapped: Mapped) -> Mapped:
+    """Marks a map of a file, or an array in one, as gone through in order. It must hold no private change."""
+    base: Any = mapped
+    while isinstance(base, np.ndarray):
+        base = base.base
+    if isinstance(base, mmap.mmap) and hasattr(base, "madvise"):
+        _maps.add(base)
+    return mapped
+
+
+def release_pages() -> None:
+    """A page that was once touched would count as the process's memory. It is read again if it is needed."""
+    for mapping in list(_maps):
+        mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def scratch_file() -> IO[bytes]:
@@ -30,13 +55,13 @@ def scratch_file() -> IO[bytes]:
     return tempfile.TemporaryFile(dir=cache_folder())
 
 
-def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """An empty array, backed by a file if it is large."""
+def allocate(shape: tuple[int, ...], dtype: DTypeLike, on_disk: bool = False) -> NDArray[Any]:
+    """An empty array, backed by a file if it is large or asked for `on_disk`."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size <= HEAP_BYTES:
+    if size <= HEAP_BYTES and not on_disk:
         return np.empty(shape, dtype)
     with scratch_file() as file:
         if hasattr(os, "posix_fallocate"):
             # A full disk is an OSError here, but a crash on writing through the map.
             os.posix_fallocate(file.fileno(), 0, size)
-        return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
+        return np.asarray(streamed(np.memmap(file, dtype, "r+", shape=shape)))

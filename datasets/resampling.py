@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from numbers import Real
 
@@ -54,23 +54,32 @@ def resampled_length(length: int, rate: float | None, target: float | None) -> i
 
 def resample(samples: NDArray[np.float32], rate: float, target: float) -> NDArray[np.float32]:
     """Polyphase resampling of `[channels, time]`, block by block, with the result of a single pass."""
+    result = allocate((len(samples), resampled_length(samples.shape[1], rate, target)), np.float32)
+    done = 0
+    for block in resampled_blocks(samples, rate, target):
+        result[:, done : done + block.shape[1]] = block
+        done += block.shape[1]
+    return result
+
+
+def resampled_blocks(
+    samples: NDArray[np.float32], rate: float, target: float
+) -> Iterator[NDArray[np.float32]]:
+    """The consecutive parts of what `resample` gives, each of bounded size."""
     from scipy.signal import resample_poly
 
     down, up = _ratio(rate, target).as_integer_ratio()
     length = samples.shape[1]
-    result = allocate((len(samples), resampled_length(length, rate, target)), np.float32)
     # The filter reaches ten periods of the lower rate each way. Blocks start where both grids have a sample.
     margin = down * math.ceil(11 * max(up, down) / (up * down))
-    for row, output in zip(samples, result, strict=True):
-        # The filter's phases differ slightly in gain, which would turn an offset into a tone.
-        offset = row.mean(dtype=np.float64)
-        for block in blocks(length, down * math.ceil(BLOCK / down)):
-            start = max(block.start - margin, 0)
-            piece = row[start : block.stop + margin].astype(np.float64) - offset
-            piece = resample_poly(piece, up, down, padtype="symmetric")
-            first, last, skipped = block.start // down * up, -(-block.stop * up // down), start // down * up
-            output[first:last] = piece[first - skipped : last - skipped] + offset
-    return result
+    # The filter's phases differ slightly in gain, which would turn an offset into a tone.
+    offset = sum(samples[:, b].sum(1, np.float64, keepdims=True) for b in blocks(length)) / max(length, 1)
+    for block in blocks(length, down * math.ceil(BLOCK / (len(samples) * max(up, down)))):
+        start = max(block.start - margin, 0)
+        piece = samples[:, start : block.stop + margin] - offset
+        piece = resample_poly(piece, up, down, axis=1, padtype="symmetric")
+        first, last, skipped = block.start // down * up, -(-block.stop * up // down), start // down * up
+        yield (piece[:, first - skipped : last - skipped] + offset).astype(np.float32)
 
 
 def _ratio(rate: float, target: float) -> Fraction:

@@ -80,6 +80,17 @@ def load_public(
     )
 
 
+def public_entry(name: str, path: Path, channels: tuple[str, ...]) -> Entry | None:
+    """How the set called `name` reads `channels` of `path`, if that is named like one of its files."""
+    known = PUBLIC_SETS.get(name.partition(":")[0])
+    if known is None or not known.channels.keys() >= set(channels):
+        return None
+    fields = known.fields_of(path.absolute().as_posix())
+    return (
+        None if fields is None else _entry(known, Task("", "", "", ""), path.parent, path, fields, channels)
+    )
+
+
 def _choose_channels(known: PublicSet, channels: tuple[Channel, ...] | None) -> tuple[str, ...]:
     names = list(known.channels)
     try:

@@ -163,7 +163,9 @@ def agreed(rates: Iterable[float | None]) -> float | None:
 
 def written_number(text: str) -> float | None:
     """A positive number in any locale's spelling. None if it is none, or could be two, as `12,000` could."""
-    text = re.sub(r"(?<=\d)[ '’](?=\d{3})", "", fold(text))
+    text = fold(text)
+    if re.fullmatch(r"\d{1,3}([ '’]\d{3})+([.,]\d+)?", text):
+        text = re.sub(r"[ '’]", "", text)
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
         return None
     if grouped := re.fullmatch(r"\d{1,3}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", text):

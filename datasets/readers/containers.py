@@ -9,14 +9,14 @@ import numpy as np
 
 from faultgraph.datasets.dataset import Recording
 from faultgraph.datasets.errors import DataError
-from faultgraph.datasets.memory import HEAP_BYTES, scratch_file
+from faultgraph.datasets.memory import HEAP_BYTES, scratch_file, streamed
 from faultgraph.datasets.readers.request import Request
 from faultgraph.datasets.readers.variables import Key, Variables
 
 
 def read_npy(path: Path, request: Request) -> Recording:
     variables = Variables(".")
-    _add_array(variables, (), np.lib.format.open_memmap(path, mode="r"))
+    _add_array(variables, (), streamed(np.lib.format.open_memmap(path, mode="r")))
     return variables.read(request)
 
 
@@ -122,7 +122,7 @@ def read_parquet(path: Path, request: Request) -> Recording:
         variables.others += [name for name in schema.names if name not in numeric]
         if not file.metadata.num_rows:
             raise DataError("holds no samples.")
-        large = 8 * file.metadata.num_rows * len(numeric) > HEAP_BYTES
+        large = request.on_disk or 8 * file.metadata.num_rows * len(numeric) > HEAP_BYTES
         table = collect((pa.table(batch) for batch in file.iter_batches(1 << 18, columns=numeric)), large)
     for name, value in (schema.metadata or {}).items():
         variables.add_setting((name.decode(errors="replace"),), value.decode(errors="replace")[:100])
@@ -147,5 +147,5 @@ def collect(parts: Iterable[Any], large: bool) -> Any:
             writer.write_table(part)
         file.flush()
         return pa.ipc.open_stream(
-            pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            pa.py_buffer(streamed(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
         ).read_all()

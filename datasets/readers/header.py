@@ -76,12 +76,18 @@ def _are_units(cells: list[str]) -> bool:
 def _rates_in(line: str, dialect: Dialect) -> list[float | None]:
     rates = []
     for setting in SETTING.finditer(line[:1000].replace('"', "")):
-        text = setting["value"]
-        value = axes.written_number(
-            text.split(",")[0] if text.count(",") > 1 and dialect.separator == "," else text
-        )
-        if value is None and dialect.decimal in text and setting["unit"].lower() not in ("", "hz"):
-            value = to_number(text) if NUMBER.fullmatch(text) else None
+        text, unit = setting["value"], setting["unit"]
+        # A setting may be repeated above each column. `12,000` stays whole, to be left as ambiguous.
+        if not re.fullmatch(r"\d{1,3}[, ]\d{3}", text):
+            text = text.split(dialect.separator)[0]
+        value = axes.written_number(text)
+        if (
+            value is None
+            and NUMBER.fullmatch(text)
+            and dialect.decimal in text
+            and fold(unit) not in ("", "hz")
+        ):
+            value = to_number(text)  # `25.600 kHz` has no thousands in it
         if value is not None:
-            rates.append(axes.rate_named(setting["name"], value, setting["unit"]))
+            rates.append(axes.rate_named(setting["name"], value, unit))
     return rates

@@ -10,6 +10,7 @@ import numpy as np
 
 from faultgraph.datasets.dataset import Recording
 from faultgraph.datasets.errors import DataError
+from faultgraph.datasets.memory import streamed
 from faultgraph.datasets.names import fold
 from faultgraph.datasets.readers import axes
 from faultgraph.datasets.readers.decoding import decode
@@ -44,7 +45,7 @@ def read_wav(path: Path, request: Request) -> Recording:
             rate, data = wavfile.read(path, mmap=True)
         except ValueError:  # 24-bit samples cannot be mapped
             rate, data = wavfile.read(path)
-    rows = np.atleast_2d(data.T)
+    rows = np.atleast_2d(streamed(data).T)
     names = [f"signal[{place}]" for place in range(len(rows))] if len(rows) > 1 else ["signal"]
     signals = [
         Signal(name, row if row.dtype.kind == "f" else FullScale(row), float(rate) or None)

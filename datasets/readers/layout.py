@@ -19,7 +19,7 @@ MOMENT = re.compile(r"\d+[-/.]\d+[-/.]\d+([T ].*)?|\d+:\d\d.*")
 ALMOST_NUMBER = re.compile(r"[-+−(]?[.,]?\d")
 BADLY_WRITTEN = re.compile(r"[-−(]?\d[-\d.,' )]*")
 COMMENT_MARKS = ("#", "%", "//")
-JUDGED_ROWS = 200
+JUDGED_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,8 @@ def find_layout(lines: list[str]) -> Layout:
     if "number" not in kinds:
         raise DataError(f"holds no columns of numbers. One of its lines is {judged[-1][:80]!r}.")
     first = _find_first_row(lines, filled, Dialect(separator), kinds)
-    rows = [Dialect(separator).split(lines[place]) for place in filled if place >= first][:JUDGED_ROWS]
+    start = filled.index(first)
+    rows = [Dialect(separator).split(lines[place]) for place in filled[start : start + JUDGED_ROWS]]
     kinds += _sparse_kinds(rows, width)
     columns = [
         [row[place] for row in rows if place < len(row)]

@@ -35,10 +35,11 @@ class Signal:
 
 @dataclass(frozen=True)
 class Request:
-    """What the caller wants from a file."""
+    """What the caller wants from a file. `on_disk` keeps the values in scratch files, whatever their size."""
 
     channels: tuple[Channel, ...] | None = None
     dtype: type[np.floating] = np.float64
+    on_disk: bool = False
 
     def choose(self, names: Sequence[str], others: Sequence[str] = ()) -> list[int]:
         """Positions of the wanted channels in `names`. `others` is whatever else the file holds."""
@@ -69,7 +70,7 @@ class Request:
             )
         if length == 0:
             raise DataError("holds no samples.")
-        samples = allocate((len(signals), length), self.dtype)
+        samples = allocate((len(signals), length), self.dtype, self.on_disk)
         for block in blocks(length):
             for signal, row in zip(signals, samples, strict=True):
                 _copy_finite(signal, block, row[block])

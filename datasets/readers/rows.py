@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from faultgraph.datasets.errors import DataError
-from faultgraph.datasets.memory import HEAP_BYTES, blocks
+from faultgraph.datasets.memory import HEAP_BYTES, blocks, release_pages
 from faultgraph.datasets.readers.containers import collect
 from faultgraph.datasets.readers.layout import MISSING, NUMBER, Layout, is_filler, to_number
 
 PIECE_BYTES = 128 << 20
+ON_DISK_PIECE_BYTES = 8 << 20
 IRREGULAR_PIECE_BYTES = 2 << 20
+BY_LINE_BYTES = 32 << 10
 LINE_END = re.compile(rb"[\r\n]")
 
 Data = bytes | mmap.mmap
@@ -29,20 +31,28 @@ class Rows:
     layout: Layout
     columns: list[int]
 
-    def parse(self) -> Any:
+    def parse(self, on_disk: bool = False) -> Any:
         stop = self._check_last_row()
         row_bytes = np.mean([sum(map(len, row)) + len(row) for row in self.layout.rows])
         large = bool(8 * len(self.columns) * len(self.data) / row_bytes > HEAP_BYTES)
-        return collect(self._tables(stop), large)
+        return collect(self._tables(stop, ON_DISK_PIECE_BYTES if on_disk else PIECE_BYTES), large or on_disk)
 
-    def _tables(self, stop: int) -> Iterator[Any]:
-        for piece in self._pieces(self.start, stop, PIECE_BYTES):
-            if (table := self._convert(memoryview(self.data)[piece])) is not None:
+    def _tables(self, stop: int, size: int) -> Iterator[Any]:
+        for piece in self._pieces(self.start, stop, size):
+            release_pages()
+            table = self._convert(memoryview(self.data)[piece])
+            yield from self._irregular_tables(piece, IRREGULAR_PIECE_BYTES) if table is None else [table]
+
+    def _irregular_tables(self, piece: slice, size: int) -> Iterator[Any]:
+        """Narrows down on the rows that tidying does not cure, so that few are parsed in Python."""
+        for part in self._pieces(piece.start, piece.stop, size):
+            table = self._convert(_tidied(self.data[part], self.layout.dialect.separator.encode()))
+            if table is not None:
                 yield table
-                continue
-            for part in self._pieces(piece.start, piece.stop, IRREGULAR_PIECE_BYTES):
-                table = self._convert(_tidied(self.data[part], self.layout.dialect.separator.encode()))
-                yield self._parse_by_line(part) if table is None else table
+            elif size > BY_LINE_BYTES:
+                yield from self._irregular_tables(part, size // 8)
+            else:
+                yield self._parse_by_line(part)
 
     def _pieces(self, start: int, stop: int, size: int) -> Iterator[slice]:
         while start < stop:

@@ -9,6 +9,7 @@ from typing import Any
 
 from faultgraph.datasets.dataset import Recording
 from faultgraph.datasets.errors import DataError
+from faultgraph.datasets.memory import streamed
 from faultgraph.datasets.readers import axes
 from faultgraph.datasets.readers.decoding import decode
 from faultgraph.datasets.readers.header import Header, read_header
@@ -22,7 +23,7 @@ HEAD_LINES = 1200
 
 def read_text(path: Path, request: Request) -> Recording:
     with path.open("rb") as file:
-        data: Data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        data: Data = streamed(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         data = decode(data[:]).encode()
     data = _upright(data)
@@ -41,7 +42,7 @@ def read_text(path: Path, request: Request) -> Recording:
     columns = [signals[place] for place in chosen] + ([] if clock is None else [clock])
 
     start = sum(map(len, raw_lines[: layout.first_line])) or 3 * (data[:3] == codecs.BOM_UTF8)
-    table = Rows(data, start, _with_decimal_mark(layout, data, start), columns).parse()
+    table = Rows(data, start, _with_decimal_mark(layout, data, start), columns).parse(request.on_disk)
     timing = (header.rate, False) if clock is None else _timing(table[str(clock)], clock, layout, header)
     return request.gather([Signal(names[place], table[str(signals[place])], *timing) for place in chosen])
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,6 +20,8 @@ from faultgraph.datasets.sources.entry import MAX_FILES, Entry
 
 logger = logging.getLogger(__name__)
 
+PROGRESS_EVERY_S = 10
+
 
 def assemble(name: str, entries: Sequence[Entry], sample_rate: float | None, min_length: int) -> Dataset:
     """Classes and conditions stand in the order in which `entries` first names them."""
@@ -28,7 +31,11 @@ def assemble(name: str, entries: Sequence[Entry], sample_rate: float | None, min
         )
     problems: dict[str, list[str]] = defaultdict(list)
     read: dict[Entry, cache.Stored] = {}
-    for entry in entries:
+    last_word = time.monotonic()
+    for done, entry in enumerate(entries):
+        if time.monotonic() - last_word > PROGRESS_EVERY_S:
+            logger.info("Read %d of the %d files of %s.", done, len(entries), name)
+            last_word = time.monotonic()
         try:
             read[entry] = _read_apart(entry) if entry.channel_paths else _read(entry)
         except cache.CacheError:

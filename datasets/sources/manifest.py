@@ -2,9 +2,11 @@
 
 import csv
 import io
+import logging
 import re
 import unicodedata
 from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,6 +16,8 @@ from faultgraph.datasets.readers import axes, check_file
 from faultgraph.datasets.readers.decoding import decode
 from faultgraph.datasets.sources.entry import MAX_FILES, Entry
 from faultgraph.datasets.sources.folder import refuse_near_twins, visible
+
+logger = logging.getLogger(__name__)
 
 MAX_BYTES = 64 << 20
 MAX_TITLE_ROWS = 100
@@ -122,6 +126,14 @@ def _column_places(header: list[str]) -> dict[str, int]:
             if keys.count(key) > 1:
                 raise DataError(f"has {keys.count(key)} columns named {name}. Keep one.")
             places[name] = keys.index(key)
+    for name in COLUMNS.keys() - places.keys():
+        lookalikes = get_close_matches(COLUMNS[name][0], keys, cutoff=0.85)
+        lookalikes += [key for key in keys if name == "sample_rate_hz" and key in ("fs", "sr", "rate", "hz")]
+        if lookalikes:
+            title = header[keys.index(lookalikes[0])]
+            logger.warning(
+                "The manifest's column %r is ignored. If it is meant as %s, rename it.", title, name
+            )
     return places
 
 

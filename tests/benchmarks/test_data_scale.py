@@ -34,7 +34,7 @@ def folder(request, tmp_path_factory):
 
 
 def peak_heap(arguments):
-    """Runs the command, and returns the most that it and its workers held in memory apart from mapped files."""
+    """Runs the command, and returns the most memory that it and its workers held, mapped files aside."""
     command = [sys.executable, "-m", "faultgraph.bench.cli", *map(str, arguments)]
     process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL), 0
     while process.poll() is None:

@@ -162,6 +162,9 @@ MOMENTS = pd.date_range("2024-03-01 23:59:59", periods=2400, freq="500us")
         ("index,a", STEPS, None),
         ("# Sample rate: 25.6 kHz\nindex,a", STEPS, 25600),
         ("# fs = 12000\nindex,a", STEPS, 12000),
+        ("Sample rate,12000,12000\nindex,a", STEPS, 12000),
+        ("Sample rate: 12,000 Hz\nindex,a", STEPS, None),
+        ("Sample rate: 25.600 kHz\nindex,a", STEPS, 25600),
         ("dt,0.0001\nindex,a", STEPS, 10000),
         ("Frequency Limit,2000\nindex,a", STEPS, None),
     ],
@@ -180,6 +183,7 @@ def test_times_with_a_gap_or_a_restart_give_no_rate(read, times):
 def test_pieces_join_up_and_keep_line_numbers(read, monkeypatch):
     monkeypatch.setattr(rows, "PIECE_BYTES", 700)
     monkeypatch.setattr(rows, "IRREGULAR_PIECE_BYTES", 101)
+    monkeypatch.setattr(rows, "BY_LINE_BYTES", 20)
     monkeypatch.setattr(rows, "HEAP_BYTES", 0)
     for name in ("windows", "old mac", "empty rows", "aligned", "remarks"):
         recording = read(SAME[name], ["a", "b"])

@@ -87,6 +87,14 @@ def test_labels_stay_text_and_rows_keep_their_order(load):
     assert (dataset.classes, dataset.conditions, dataset.sample_rate) == (("007", "NA", "7"), ("all",), None)
 
 
+@pytest.mark.parametrize(
+    ("name", "typed"), [("condition", "conditon"), ("sample_rate_hz", "Sample rate kHz")]
+)
+def test_a_column_that_is_almost_one_of_ours_is_pointed_out(load, caplog, name, typed):
+    load(CLEAN.replace(name, typed))
+    assert f"{typed!r} is ignored. If it is meant as {name}" in caplog.text
+
+
 def test_a_workbook_is_not_passed_over(tmp_path):
     (tmp_path / "manifest.xlsx").write_bytes(b"PK")
     with pytest.raises(DataError, match=r"Save it as manifest\.csv"):
