@@ -46,8 +46,9 @@ class Network(nn.Module):
     def forward(self, x: Tensor, adjacency: Tensor | None = None, trace: Trace | None = None) -> Output:
         """`adjacency` replaces the graph that would be built."""
         if isinstance(self.model, GraphModel):
-            inputs = (x, None) if adjacency is None else (adjacency, x)
-            return self.model.output(*inputs, trace=trace)
+            if adjacency is None:
+                return self.model.output(x, trace=trace)
+            return self.model.output(adjacency, x, trace)
         if isinstance(self.model, WindowModel):
             if self.per_window:
                 return self.model.output(x, trace)

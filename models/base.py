@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from faultgraph.models.errors import ModelError
@@ -94,6 +93,6 @@ class WindowModel(Model):
         for name, stage in self.stages.named_children():
             y = stage(y)
             if trace is not None and stage is not self.stages[-1]:
-                summary = torch.mean(y, -1) if y.ndim == 3 else y
+                summary = y.flatten(2).mean(-1) if y.ndim > 2 else y
                 trace[f"embedding/{name}"] = summary.unflatten(0, (-1, windows)).mean(1)
         return Output(y.unflatten(0, (-1, windows)))

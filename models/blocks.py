@@ -4,8 +4,9 @@ Each block is convolution -> batch norm -> ReLU -> pooling, if any -> mean over 
 summed and pass through Linear(hidden / 2) -> ReLU -> dropout -> Linear(classes).
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, cast
 
 import torch
 from annotated_types import Gt, Le
@@ -67,7 +68,7 @@ class BlockNetwork(GraphModel):
             groups = list(zip(sizes.adjacencies(x), sizes.split(x), strict=True))
 
         readouts, losses, history = [], [], []
-        for number, block in enumerate(self.blocks, 1):
+        for number, block in enumerate(cast(Iterable[Block], self.blocks), 1):
             graphs, features = zip(*(self._convolve(block, *group) for group in groups), strict=True)
             groups = list(zip(graphs, block.norm.jointly(list(features)), strict=True))
             if block.pool is not None:
@@ -99,7 +100,8 @@ class BlockNetwork(GraphModel):
 
 def _node_history(history: list[Pooled]) -> Trace:
     """Each block's scores and survivors, under the numbers that the nodes had in the input."""
-    scores, kept = [], []
+    scores: list[Tensor] = []
+    kept: list[Tensor] = []
     for pooled in history:
         if pooled.scores is None or pooled.kept is None:
             return {}

@@ -97,8 +97,8 @@ def read_result(result: Any, x: Tensor, num_classes: int, name: str) -> Output:
         extra_loss = logits.new_full((), extra_loss)
     if extra_loss is not None:
         if not isinstance(extra_loss, Tensor) or extra_loss.numel() != 1:
-            found = list(extra_loss.shape) if isinstance(extra_loss, Tensor) else type(extra_loss).__name__
-            raise ModelError(f"{name} returned (logits, {found}); the second item must be a scalar loss.")
+            second = list(extra_loss.shape) if isinstance(extra_loss, Tensor) else type(extra_loss).__name__
+            raise ModelError(f"{name} returned (logits, {second}); the second item must be a scalar loss.")
         extra_loss = extra_loss.reshape(())
 
     batch, nodes, _ = x.shape
@@ -110,8 +110,8 @@ def read_result(result: Any, x: Tensor, num_classes: int, name: str) -> Output:
     if logits.shape == (1, num_classes):
         hint = " The batch was merged; if by dgl.add_self_loop, set self_loops=true."
     raise ModelError(
-        f"{name} returned logits of shape {list(logits.shape)} for {batch} samples of {nodes} nodes; expected "
-        f"[{batch}, {num_classes}] or, per node, [{batch}, {nodes}, {num_classes}] or "
+        f"{name} returned logits of shape {list(logits.shape)} for {batch} samples of {nodes} nodes; "
+        f"expected [{batch}, {num_classes}] or, per node, [{batch}, {nodes}, {num_classes}] or "
         f"[{batch * nodes}, {num_classes}].{hint}"
     )
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 from annotated_types import Ge, Le, Lt
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, StrictBool, TypeAdapter, ValidationError
 
 from faultgraph.models.errors import ModelError
 
@@ -21,7 +21,7 @@ Order = Annotated[int, Ge(0), Le(8)]
 Dropout = Annotated[float, Ge(0), Lt(1)]
 
 _CONFIG = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, arbitrary_types_allowed=True)
-_SCALAR = Annotated[int | float | bool | str | None, Field(union_mode="left_to_right")]
+_SCALAR = Annotated[StrictBool | int | float | bool | str | None, Field(union_mode="left_to_right")]
 
 
 def unknown_name(kind: str, name: str, choices: Iterable[str]) -> str:

@@ -102,7 +102,7 @@ def same_seed(subject: Subject) -> str:
         network = subject.build()
         losses = list(islice(subject.steps(network), 3)) if subject.trained.steps else []
         results.append(torch.cat([torch.tensor(losses), predict(network, subject.x).flatten()]))
-    if not torch.allclose(*results, rtol=0, atol=0, equal_nan=True):
+    if not torch.allclose(results[0], results[1], rtol=0, atol=0, equal_nan=True):
         raise Fault(
             "Two trainings from one seed differ. Look for a generator of the model's own, such as "
             "np.random.default_rng(), or for state that is shared between instances."

@@ -75,7 +75,7 @@ def with_self_loops(graph: Graph, like: Tensor) -> Graph:
     owner = node_places(graph)[0][target]
     by_graph = owner.argsort(stable=True)
     looped = dgl.graph((source[by_graph], target[by_graph]), num_nodes=len(nodes))
-    looped.set_batch_num_nodes(graph.batch_num_nodes())
+    looped.set_batch_num_nodes(graph.batch_num_nodes().to(graph.idtype))
     looped.set_batch_num_edges(owner.bincount(minlength=graph.batch_size).to(graph.idtype))
     looped.edata["weight"] = weight[by_graph]
     return looped

@@ -61,13 +61,15 @@ class GATConv(dgl.nn.GATConv):
         graph = with_self_loops(graph, x)
         if not isinstance(graph, Tensor):
             return super().forward(graph, x, edge_weight=graph.edata["weight"]).flatten(1)
-        values = self.fc(x).unflatten(-1, (self._num_heads, -1)).transpose(1, 2)
-        directions = torch.stack([self.attn_l[0], self.attn_r[0]], -1)
-        sending, receiving = torch.einsum("bhnf,hfs->sbhn", values, directions)
+        heads, values = self._num_heads, self.fc(x)
+        # Each head's two vectors, padded with zeros to the full width, give all scores in one product.
+        own_head = torch.eye(heads, dtype=x.dtype, device=x.device)[..., None]
+        directions = (torch.cat([self.attn_l, self.attn_r])[:, None] * own_head).flatten(2).flatten(0, 1)
+        sending, receiving = nn.functional.linear(values, directions).mT.chunk(2, 1)
         scores = self.leaky_relu(receiving[..., None] + sending[..., None, :])
         weights = graph[:, None]
         attention = scores.masked_fill(weights == 0, -torch.inf).softmax(-1) * weights
-        y = (attention @ values).transpose(1, 2).flatten(2)
+        y = (attention @ values.unflatten(-1, (heads, -1)).transpose(1, 2)).transpose(1, 2).flatten(2)
         return y if self.res_fc is None else y + self.res_fc(x)
 
 

@@ -37,9 +37,12 @@ class ScorePool(nn.Module):
         nodes = x.shape[1]
         size = pooled_size(nodes, self.ratio)
         scores = self.scorer(adjacency, x)[..., 0]
-        kept = scores.detach().argsort(dim=-1, descending=True, stable=True)[:, :size]
+        # Ranks by counting: topk leaves the order of ties open, and a stable sort does not export to ONNX.
+        index, own, other = torch.arange(nodes, device=x.device), scores[:, :, None], scores[:, None]
+        rank = ((other > own) | ((other == own) & (index < index[:, None]))).sum(-1)
+        chosen = (rank[:, None] == index[:size, None]).to(x.dtype)
+        kept = chosen.argmax(-1)
         # One small product selects and gates, and its backward pass needs no scatter.
-        chosen = kept[..., None] == torch.arange(nodes, device=x.device)
         x = (chosen * scores.tanh()[:, None]) @ x
         rows = adjacency.gather(1, kept[..., None].expand(-1, -1, nodes))
         return Pooled(rows.gather(2, kept[:, None].expand(-1, size, -1)), x, scores, kept)

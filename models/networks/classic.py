@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from annotated_types import Ge, Le
@@ -43,13 +44,13 @@ def stack(
 @register_model(source="Kipf and Welling 2017", role="baseline", recipe=SA_LGCN_RECIPE)
 def gcn(in_features: int, num_classes: int, settings: BlockSettings) -> BlockNetwork:
     """Graph convolution, normalised by weighted degree."""
-    return stack(in_features, num_classes, settings, lambda *widths: GCNConv(*widths, bias=False))
+    return stack(in_features, num_classes, settings, partial(GCNConv, bias=False))
 
 
 @register_model(source="Veličković et al. 2018", role="baseline", recipe=SA_LGCN_RECIPE)
 def gat(in_features: int, num_classes: int, settings: AttentionSettings) -> BlockNetwork:
     """Graph attention, scaled by the edge weights."""
-    return stack(in_features, num_classes, settings, lambda *widths: GATConv(*widths, heads=settings.heads))
+    return stack(in_features, num_classes, settings, partial(GATConv, heads=settings.heads))
 
 
 @register_model(source="Defferrard et al. 2016", role="baseline", recipe=SA_LGCN_RECIPE)

@@ -1,9 +1,11 @@
 """Two convolutional networks that see one window at a time."""
 
+from itertools import pairwise
 from typing import Annotated
 
+import torch
 from annotated_types import Ge, Le
-from torch import nn
+from torch import Tensor, nn
 
 from faultgraph.models.base import WindowModel
 from faultgraph.models.layers.nodes import NodeNorm
@@ -14,9 +16,29 @@ from faultgraph.models.registry import register_model
 Channels = Annotated[int, Ge(8), Le(2048)]
 
 
-def _stage(conv: nn.Conv1d, *pool: nn.Module) -> nn.Sequential:
-    # A maximum commutes with ReLU, which then has fewer points to visit.
-    return nn.Sequential(conv, nn.BatchNorm1d(conv.out_channels), *pool, nn.ReLU())
+class Stage(nn.Module):
+    """Convolution -> batch norm -> ReLU -> pooling, on `[windows, channels, 1, length]`.
+
+    The extra axis allows the channels-last layout, which torch has for images only and is quicker in.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int,
+        stride: int = 1,
+        pad: int = 0,
+        pool: nn.Module | None = None,
+    ) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, (1, kernel), (1, stride), (0, pad))
+        self.norm, self.pool = nn.BatchNorm2d(outputs), pool or nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.conv(x[:, :, None] if x.ndim == 3 else x).contiguous(memory_format=torch.channels_last)
+        # A maximum commutes with ReLU, which then has fewer points to visit.
+        return self.pool(self.norm(x)).relu_()
 
 
 @register_model(
@@ -36,10 +58,10 @@ class CNN(WindowModel):
         dense = nn.Sequential(
             nn.Flatten(), nn.Linear(4 * hidden, 256), nn.ReLU(), nn.Linear(256, 64), nn.ReLU()
         )
-        self.stages.add_module("conv1", _stage(nn.Conv1d(num_sensors, first, 15)))
-        self.stages.add_module("conv2", _stage(nn.Conv1d(first, second, 3), nn.MaxPool1d(2)))
-        self.stages.add_module("conv3", _stage(nn.Conv1d(second, third, 3)))
-        self.stages.add_module("conv4", _stage(nn.Conv1d(third, hidden, 3), nn.AdaptiveMaxPool1d(4)))
+        self.stages.add_module("conv1", Stage(num_sensors, first, 15))
+        self.stages.add_module("conv2", Stage(first, second, 3, pool=nn.MaxPool2d((1, 2))))
+        self.stages.add_module("conv3", Stage(second, third, 3))
+        self.stages.add_module("conv4", Stage(third, hidden, 3, pool=nn.AdaptiveMaxPool2d((1, 4))))
         self.stages.add_module("head", dense)
         self.stages.add_module("classifier", nn.Linear(64, num_classes))
 
@@ -55,15 +77,11 @@ class WDCNN(WindowModel):
         # Published for 2,048 points. Below 1,024 the fifth convolution is padded, and its pool rounds up.
         length = self.length // 256
         short = length < 4
-        convs = [
-            nn.Conv1d(num_sensors, hidden // 4, 64, stride=16, padding=24),
-            nn.Conv1d(hidden // 4, hidden // 2, 3, padding=1),
-            nn.Conv1d(hidden // 2, hidden, 3, padding=1),
-            nn.Conv1d(hidden, hidden, 3, padding=1),
-        ]
-        for number, conv in enumerate(convs, 1):
-            self.stages.add_module(f"conv{number}", _stage(conv, nn.MaxPool1d(2)))
-        last = _stage(nn.Conv1d(hidden, hidden, 3, padding=int(short)), nn.MaxPool1d(2, ceil_mode=short))
+        halve = nn.MaxPool2d((1, 2))
+        self.stages.add_module("conv1", Stage(num_sensors, hidden // 4, 64, stride=16, pad=24, pool=halve))
+        for number, widths in enumerate(pairwise([hidden // 4, hidden // 2, hidden, hidden]), 2):
+            self.stages.add_module(f"conv{number}", Stage(*widths, 3, pad=1, pool=halve))
+        last = Stage(hidden, hidden, 3, pad=int(short), pool=nn.MaxPool2d((1, 2), ceil_mode=short))
         length = (length + 1) // 2 if short else (length - 2) // 2
         self.stages.add_module("conv5", last)
         self.stages.add_module(

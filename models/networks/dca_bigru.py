@@ -56,10 +56,10 @@ class DualPath(nn.Module):
             _unit(CHANNELS, CHANNELS, 6, 2),
             nn.MaxPool1d(2),
         )
-        self.positions = (length - 32) // 8  # of either path
+        self.positions = (length - 32) // 8  # of the wide path; for some lengths the deep one has one more
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.wide(x) * self.deep(x)
+        return self.wide(x) * self.deep(x)[..., : self.positions]
 
 
 class Attention(nn.Module):
