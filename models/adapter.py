@@ -36,7 +36,8 @@ class Network(nn.Module):
 
     @property
     def graph_builder(self) -> GraphBuilder | None:
-        return self.model.graphs if isinstance(self.model, GraphModel) else self.graphs
+        built_in = self.convention.form == "built-in"
+        return self.model.graphs if built_in and isinstance(self.model, GraphModel) else self.graphs
 
     @property
     def uses_graph(self) -> bool:
@@ -45,11 +46,12 @@ class Network(nn.Module):
 
     def forward(self, x: Tensor, adjacency: Tensor | None = None, trace: Trace | None = None) -> Output:
         """`adjacency` replaces the graph that would be built."""
-        if isinstance(self.model, GraphModel):
+        built_in = self.convention.form == "built-in"
+        if built_in and isinstance(self.model, GraphModel):
             if adjacency is None:
                 return self.model.output(x, trace=trace)
             return self.model.output(adjacency, x, trace)
-        if isinstance(self.model, WindowModel):
+        if built_in and isinstance(self.model, WindowModel):
             if self.per_window:
                 return self.model.output(x, trace)
             # The nodes are sensors, which a CNN takes as the channels of one window.
@@ -99,13 +101,13 @@ def build_network(
         raise ModelError(f"{spec.name} is no network; build it with build_estimator.")
     settings = spec.validate(settings or {})
     width, sensors = features.width, features.channels
-    windowed = isinstance(spec.builder, type) and issubclass(spec.builder, WindowModel)
+    windowed = getattr(spec.builder, "forward", None) is WindowModel.forward
     if windowed and features.sensors == "nodes":
         width, sensors = features.nodes * width, features.nodes
     model = spec.build(width, num_classes, settings, num_nodes=features.nodes, num_sensors=sensors)
     graph = UserGraphSettings(**{name: settings[name] for name in settings.keys() & spec.graph_settings})
     network = Network(spec.name, model, num_classes, graph)
-    network.per_window = isinstance(model, WindowModel) and width == features.width
+    network.per_window = type(model).forward is WindowModel.forward and width == features.width
 
     if (builder := network.graph_builder) is not None:
         if "k" not in settings and 1 < features.nodes <= builder.k:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from faultgraph.models.base import Model, Output
+from faultgraph.models.base import GraphModel, Output, WindowModel
 from faultgraph.models.dgl_import import dgl
 from faultgraph.models.errors import ModelError
 from faultgraph.models.graphs.convert import to_dgl, to_pyg, with_self_loops
@@ -33,58 +33,77 @@ class UserGraphSettings(GraphSettings):
 @dataclass(frozen=True)
 class Convention:
     form: str  # "built-in", or one of _SIGNATURES
-    parameters: tuple[str, ...] = ()
+    # What `forward` gets: first by position, then under these same names.
+    positional: tuple[str, ...] = ("x",)
+    keywords: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, model: nn.Module | type[nn.Module]) -> "Convention":
         """From the attribute `graph_format` or, without one, from the parameters of `forward`."""
         kind = model if isinstance(model, type) else type(model)
-        if issubclass(kind, Model):
+        # A user's subclass of a built-in network that has a forward of its own must be called through that.
+        if kind.forward in (GraphModel.forward, WindowModel.forward):
             return cls("built-in")
         if kind.forward is nn.Module.forward:
             raise ModelError(f"{kind.__name__} has no forward method.")
         parameters = dict(list(settings_of(kind.forward).items())[1:])
-        names, required = tuple(parameters), [name for name in parameters if parameters[name] is REQUIRED]
-        guess = "pyg" if "edge_index" in names else "dgl" if len(required) > 1 else "packed"
-        form = str(getattr(model, "graph_format", guess)).lower()
+        required = [name for name, default in parameters.items() if default is REQUIRED]
+        form = str(getattr(model, "graph_format", None) or _guess_form(required)).lower()
         if form not in _SIGNATURES:
             raise ModelError(unknown_name(f"graph_format of {kind.__name__}", form, _SIGNATURES))
-        convention = cls(form, names)
-        positional, keywords = convention._layout()
+        positional, keywords = _layout(form, list(parameters))
         try:
-            inspect.signature(kind.forward).bind(model, *range(positional), **dict.fromkeys(keywords))
+            inspect.signature(kind.forward).bind(model, *positional, **dict.fromkeys(keywords))
         except TypeError:
             raise ModelError(
-                f"{kind.__name__}.forward({', '.join(names)}) cannot be called as a {form} model, which has "
-                f"{_SIGNATURES[form]}. The class attribute graph_format chooses packed, dgl, dense or pyg."
+                f"{kind.__name__}.forward({', '.join(parameters)}) cannot be called as a {form} model, which "
+                f"has {_SIGNATURES[form]}. Set the class's graph_format to packed, dgl, dense or pyg."
             ) from None
-        return convention
-
-    def _layout(self) -> tuple[int, list[str]]:
-        """How many arguments go by position, and which by name."""
-        if self.form == "pyg" and "edge_index" in self.parameters:
-            return 1, [name for name in self.parameters[1:] if name in _PYG_FIELDS]
-        if self.form == "dgl":
-            return 2, [name for name in self.parameters[2:] if name == "edge_weight"]
-        return (2 if self.form == "dense" else 1), []
+        return cls(form, positional, keywords)
 
     def call(self, model: nn.Module, adjacency: Tensor, x: Tensor, self_loops: bool) -> Any:
         """Call a graph model on a packed batch."""
         if self_loops:
             adjacency = with_self_loops(adjacency, x)
-        _, keywords = self._layout()
         if self.form == "dense":
-            # PyG's dense layers take (x, adj), and so do the models written with them.
-            features_first = self.parameters[:1] == ("x",) or "adj" in "".join(self.parameters[1:2]).lower()
-            return model(x, adjacency) if features_first else model(adjacency, x)
-        if self.form == "pyg":
+            inputs = {"graph": adjacency, "x": x}
+        elif self.form == "pyg":
             batch = to_pyg(adjacency, x)
-            first = batch.x if "edge_index" in self.parameters else batch
-            return model(first, **{name: batch[name] for name in keywords})
-        # DGL's stock layers refuse a node that receives nothing, so such a node hears itself.
-        graph = to_dgl(adjacency + torch.diag_embed((adjacency == 0).all(-1)))
-        graph.ndata["feat"] = x = x.flatten(0, 1)
-        return model(graph, x, **dict.fromkeys(keywords, graph.edata["weight"]))
+            inputs = {"graph": batch} | {name: batch[name] for name in _PYG_FIELDS}
+        else:
+            # DGL's stock layers refuse a node that receives nothing, so such a node hears itself.
+            graph = to_dgl(adjacency + torch.diag_embed((adjacency == 0).all(-1)))
+            graph.ndata["feat"] = x = x.flatten(0, 1)
+            inputs = {"graph": graph, "x": x, "edge_weight": graph.edata["weight"]}
+        return model(
+            *(inputs[name] for name in self.positional), **{name: inputs[name] for name in self.keywords}
+        )
+
+
+def _guess_form(required: list[str]) -> str:
+    if "edge_index" in required:
+        return "pyg"
+    if len(required) < 2:
+        return "packed"
+    return "dense" if any(name.lower().startswith("adj") for name in required) else "dgl"
+
+
+def _layout(form: str, names: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    if form == "packed":
+        return ("x",), ()
+    if form == "pyg":
+        if "edge_index" not in names:
+            return ("graph",), ()
+        return (names[0] if names[0] in _PYG_FIELDS else "x",), tuple(
+            n for n in names[1:] if n in _PYG_FIELDS
+        )
+    if form == "dgl" and len(names) == 1:
+        return ("graph",), ()
+    # PyG's dense layers take (x, adj), and so do the models written with them.
+    first, second = (name.lower() for name in [*names, "", ""][:2])
+    features_first = first == "x" or second in ("g", "graph") or second.startswith("adj")
+    keywords = ("edge_weight",) if form == "dgl" and "edge_weight" in names else ()
+    return (("x", "graph") if features_first else ("graph", "x")), keywords
 
 
 def read_result(result: Any, x: Tensor, num_classes: int, name: str) -> Output:

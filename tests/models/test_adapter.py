@@ -38,7 +38,7 @@ class Dense(Base):
         return self.linear(adjacency @ x)
 
 
-class DenseFeaturesFirst(Dense):
+class DenseFeaturesFirst(Base):
     def forward(self, x, adj):
         return self.linear(adj @ x)
 
@@ -46,6 +46,13 @@ class DenseFeaturesFirst(Dense):
 class Message(Base):
     def forward(self, graph, x, edge_weight=None):
         return self.linear(dgl.ops.u_mul_e_sum(graph, x, edge_weight[:, None]))
+
+
+class GraphOnly(Message):
+    graph_format = "dgl"
+
+    def forward(self, graph):
+        return super().forward(graph, graph.ndata["feat"], graph.edata["weight"])
 
 
 class PygFields(Base):
@@ -72,14 +79,14 @@ class Stock(nn.Module):
         return dgl.mean_nodes(graph, "h")
 
 
-@pytest.mark.parametrize("model", [Dense, DenseFeaturesFirst, Message, PygFields, PygBatch])
+@pytest.mark.parametrize("model", [Dense, DenseFeaturesFirst, Message, GraphOnly, PygFields, PygBatch])
 def test_every_calling_convention_sees_the_same_graph(model):
     if issubclass(model, PygFields):
         pytest.importorskip("torch_geometric")
     network = build(model, k="3")
     torch.testing.assert_close(network(batch()).logits, build(Packed)(batch()).logits)
     assert network.uses_graph and not network.per_window
-    assert model is Message or not network.cpu_only
+    assert issubclass(model, Message) or not network.cpu_only
 
 
 def test_graph_settings_belong_to_graph_models_and_yield_to_the_models_own():
@@ -136,6 +143,16 @@ def test_a_wrong_signature_is_explained():
 
     with pytest.raises(ModelError, match=r"cannot be called as a dgl model, which has forward\(graph, x\)"):
         build(Three)
+
+
+def test_a_subclass_of_a_built_in_network_is_called_through_its_own_forward():
+    class Silenced(find_model("cnn").builder):
+        def forward(self, x):
+            return 0 * super().forward(x)
+
+    features = create_features("fft", window=64)
+    network = build(Silenced, features)
+    assert not network(batch(features)).logits.any() and not network.per_window
 
 
 def test_lazy_layers_get_their_shapes():
