@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, model_validator
 from faultgraph.bench.results.study_results import StudyResults
 
 Hex = Annotated[str, Field(pattern="^([0-9a-f]{2})*$")]
-Duration = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Setup(BaseModel):
@@ -39,7 +39,8 @@ class Run(BaseModel):
     variant: str = ""
     seed: int
     error: str | None = None
-    train_s: Duration = 0
+    train_s: NonNegative = 0
+    load: NonNegative = 0
     setup: NonNegativeInt = 0
     latency: NonNegativeInt | None = None
     test: str = ""
@@ -56,7 +57,7 @@ class Baseline(BaseModel):
     command: str
     datasets: dict[str, str]
     setups: list[Setup]
-    latencies_ms: list[Annotated[list[Duration], Field(min_length=1)]]
+    latencies_ms: list[Annotated[list[NonNegative], Field(min_length=1)]]
     tests: dict[str, Annotated[str, Field(pattern="^([0-9a-f]{8})+$")]]
     runs: list[Run] = Field(min_length=1)
 
@@ -103,6 +104,7 @@ def baseline_of(results: StudyResults) -> Baseline:
         run.test = xxhash.xxh3_64_hexdigest(ids.tobytes() + labels.tobytes())
         run.correct = np.packbits(predictions.correct[order]).tobytes().hex()
         run.train_s = _rounded(facts["train_s"])
+        run.load = facts["environment"].get("load", 0)
         tests.setdefault(run.test, ids.astype("<u4").tobytes().hex())
         setup = Setup.model_validate(facts | facts["environment"])
         if setup not in setups:

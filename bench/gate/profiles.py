@@ -6,19 +6,25 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.gate.baseline import Duration
+from faultgraph.bench.gate.baseline import NonNegative
 from faultgraph.bench.gate.findings import Comparison, Finding
-from faultgraph.bench.gate.timing import differences, judge_time
+from faultgraph.bench.gate.timing import allowed_factor, differences, judge_time
 
 
 class Environment(BaseModel):
     hardware: dict[str, Any]
+    device: str = "cpu"
+    threads: int | None = None
+    load: NonNegative = 0
+
+    def settings(self) -> dict[str, Any]:
+        return self.hardware | {"device": self.device, "threads": self.threads}
 
 
 class Timing(BaseModel):
     case: str
     contender: str
-    samples_ms: list[Duration] = Field(default_factory=list)
+    samples_ms: list[NonNegative] = Field(default_factory=list)
 
 
 class Profile(BaseModel):
@@ -40,11 +46,10 @@ def check_profiles(base: Profile, new: Profile, pairs: Mapping[str, str], found:
         raise UsageError("A profile holds only times, so --no-time leaves nothing to compare.")
     if base.kind != new.kind:
         raise UsageError(f"Not comparable: BASE is a profile of {base.kind} and NEW of {new.kind}.")
-    if reason := differences(base.environment.hardware, new.environment.hardware):
-        raise UsageError(
-            f"Not comparable, so all timing checks were skipped: {reason}. Profile both on one machine."
-        )
+    if reason := differences(base.environment.settings(), new.environment.settings()):
+        raise UsageError(f"Not comparable, so all timing checks were skipped: {reason}. Profile both alike.")
 
+    factor = allowed_factor(percent, new.environment.load, found)
     for successor, incumbent in (pairs or {"ours": "ours"}).items():
         name = successor if successor == incumbent else f"{successor} against {incumbent}"
         before, after = base.rounds(incumbent), new.rounds(successor)
@@ -65,7 +70,7 @@ def check_profiles(base: Profile, new: Profile, pairs: Mapping[str, str], found:
                     f"Timing check of {case} skipped: one round does not show how much it varies."
                 )
             else:
-                found.findings.append(judge_time(name, case, "time", rounds, after[case], percent))
+                found.findings.append(judge_time(name, case, "time", rounds, after[case], factor))
         if extra := [case for case in after if case not in before]:
             found.notes.append(f"Not judged, since BASE lacks them: {'; '.join(extra)}.")
     if not found.findings:

@@ -15,6 +15,7 @@ FORMATS: dict[str, type[Baseline] | type[Profile]] = {
     "faultgraph-baseline": Baseline,
     "faultgraph-profile": Profile,
 }
+PROFILE_FILES = ("kernel.json", "models.json")
 EXPECTED = (
     "give the --out folder of `faultgraph run`, or a file from `faultgraph baseline` or `faultgraph profile`"
 )
@@ -25,7 +26,7 @@ def read_source(source: str | Path) -> Baseline | Profile:
     if not path.exists():
         raise UsageError(f"{path} does not exist; {EXPECTED}.")
     if path.is_dir():
-        return baseline_of(StudyResults(path))
+        return _read_folder(path)
     if path.name in ("results.csv", "study.json") and (path.parent / "runs").is_dir():
         return baseline_of(StudyResults(path.parent))
     if path.suffix.lower() == ".csv":
@@ -48,6 +49,15 @@ def write_baseline(folder: str | Path, out: str | Path) -> None:
         write_atomically(path, baseline.to_json().encode())
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _read_folder(folder: Path) -> Baseline | Profile:
+    profiles = [folder / name for name in PROFILE_FILES if (folder / name).is_file()]
+    if not profiles or (folder / "study.json").exists():
+        return baseline_of(StudyResults(folder))
+    if len(profiles) > 1:
+        raise UsageError(f"{folder} holds two profiles; give {' or '.join(map(str, profiles))}.")
+    return _read_file(profiles[0])
 
 
 def _read_file(path: Path) -> Baseline | Profile:

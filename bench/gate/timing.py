@@ -12,23 +12,40 @@ from faultgraph.bench.gate.pairing import Cell, Pair
 
 # A single stall of the machine can double a shorter training.
 SHORTEST_TRAINING_S = 1.0
+# A study that has the machine to itself stays below this many processes per core.
+BUSY_LOAD = 1.5
 
 
 def judge_time(
-    model: str, where: str, measure: Measure, before: Sequence[float], after: Sequence[float], percent: float
+    model: str, where: str, measure: Measure, before: Sequence[float], after: Sequence[float], factor: float
 ) -> Finding:
-    """Slower means that NEW's lower quartile is beyond BASE's upper one by the margin.
+    """A time has changed if even the slower side's floor is `factor` times the other's upper quartile.
 
     The margin comes on top of the scatter because a machine drifts between two commands in a way that no
     repeats within one command reveal.
     """
-    (base_low, base, base_high), (new_low, new, new_high) = (
-        np.maximum(np.percentile(times, [25, 50, 75]), 1e-9).tolist() for times in (before, after)
-    )
-    factor = 1 + percent / 100
-    proven = new_low > factor * base_high or base_low > factor * new_high
+    (base_floor, base, base_high), (new_floor, new, new_high) = _scatter(before), _scatter(after)
+    proven = new_floor > factor * base_high or base_floor > factor * new_high
     verdict = verdict_of(max(new / base, base / new) > factor, new > base, proven)
-    return Finding(model, where, measure, verdict, base, new, factor * (base_high / base) * (new / new_low))
+    return Finding(model, where, measure, verdict, base, new, factor * (base_high / base) * (new / new_floor))
+
+
+def allowed_factor(percent: float, load: float, found: Comparison) -> float:
+    """`load` is NEW's processes per core. Sharing a core slows all rounds alike, which no scatter shows."""
+    if load <= BUSY_LOAD:
+        return 1 + percent / 100
+    found.notes.append("NEW was timed on a busy machine, so the time margin was widened by its load.")
+    return (1 + percent / 100) * load
+
+
+def _scatter(times: Sequence[float]) -> tuple[float, float, float]:
+    """The floor, the median and the upper quartile.
+
+    Disturbances only add time, and where most rounds were disturbed the best one probably was too. So the
+    floor lies as far below the best round as the upper quartile lies above it.
+    """
+    best, median, high = np.maximum(np.percentile(times, [0, 50, 75]), 1e-9).tolist()
+    return best * best / high, median, high
 
 
 def differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
@@ -61,7 +78,8 @@ def check_times(cells: Sequence[Cell], base: Baseline, new: Baseline, found: Com
             if isinstance(times, str):
                 skipped[measure, times].append(model)
             else:
-                found.findings.append(judge_time(model, where, measure, *times, percent))
+                factor = allowed_factor(percent, max(pair.new.load for pair in pairs), found)
+                found.findings.append(judge_time(model, where, measure, *times, factor))
     for (what, reason), models in skipped.items():
         found.notes.append(
             f"Timing check of {what} skipped for {', '.join(dict.fromkeys(models))}: {reason}."

@@ -36,6 +36,7 @@ def _write_results(
     infer_ms=1.0,
     cpu="Test CPU",
     jobs=1,
+    load=0.9,
     baseline=None,
 ):
     """`accuracies` maps a model, or a (model, variant), to its accuracy: a number, a list with one per seed,
@@ -47,6 +48,7 @@ def _write_results(
     """
     store, rng = Store(folder), np.random.default_rng(luck)
     environment = {"hardware": {"cpu": cpu, "cores": 2, "memory_gb": 8}, "versions": {"python": "3.12.0"}}
+    environment["load"] = load
     conditions = sorted({condition for task in tasks for condition in task})
     labels = np.arange(samples) % classes
     tests = {

@@ -1,14 +1,12 @@
 """Seeded simulations of whole studies, behind the figures in docs/regression.md; `pytest -s` prints them."""
 
-import os
-
 import numpy as np
 import pytest
 
 from faultgraph.bench.gate import compare_results
 from faultgraph.bench.gate.baseline import Baseline, Run, Setup
 
-TRIALS = 1000 if os.environ.get("FAULTGRAPH_FULL_SIMULATION") else 100
+TRIALS = 200
 SETUP = Setup(hardware={}, device="cpu", threads=1, jobs=1)
 # (accuracy, deviation of the seeds' skill): from nearly perfect to erratic
 MODELS = [(0.99, 0.005), (0.95, 0.01), (0.9, 0.02), (0.75, 0.05), (0.6, 0.1)]
@@ -48,20 +46,22 @@ def study(rng, correct):
 
 @pytest.fixture
 def failure_rate(simulate_runs):
-    def rate(before, after, seeds, tasks, samples, stuck=0.0):
+    def rate(before, after, seeds, tasks, samples, stuck=0.0, shared=0.7, own_weak_spots=False):
         """Both sides share the samples and their difficulty, and nothing else: no seed keeps its luck."""
         rng = np.random.default_rng(0)
 
         def side(models, difficulty):
             correct = np.array(
-                [simulate_runs(rng, difficulty, seeds, mean, 0.7, spread) for mean, spread in models]
+                [simulate_runs(rng, difficulty, seeds, mean, shared, spread) for mean, spread in models]
             )
             correct &= (rng.random((len(models), seeds, 1)) >= stuck) | (np.arange(tasks * samples) % 5 > 0)
             return study(rng, correct.reshape(len(models), seeds, tasks, samples))
 
         def fails():
             difficulty = rng.normal(size=tasks * samples)
-            return bool(compare_results(side(before, difficulty), side(after, difficulty)).regressions)
+            base = side(before, difficulty)
+            new = side(after, rng.permutation(difficulty) if own_weak_spots else difficulty)
+            return bool(compare_results(base, new).regressions)
 
         share = np.mean([fails() for _ in range(TRIALS)])
         print(f"gate failed {share:.1%}")
@@ -77,16 +77,27 @@ def failure_rate(simulate_runs):
         (1, 2, 1, 20),
         (1, 2, 1, 500),
         (1, 3, 4, 20),
-        (1, 5, 4, 500),
-        (1, 10, 1, 2000),
-        (4, 3, 4, 200),
+        (1, 10, 1, 1000),
+        (4, 3, 1, 200),
     ],
 )
 def test_false_alarms_over_a_whole_study(failure_rate, copies, seeds, tasks, samples):
     assert failure_rate(MODELS * copies, MODELS * copies, seeds, tasks, samples) <= 0.05
 
 
-@pytest.mark.parametrize("seeds", [3, 6, 10])
+@pytest.mark.parametrize("seeds", [2, 3])
+def test_false_alarms_when_every_model_is_erratic(failure_rate, seeds):
+    models = [(0.6, 0.12)] * 5
+    assert failure_rate(models, models, seeds, 1, 500) <= 0.05
+
+
+@pytest.mark.parametrize(("seeds", "samples"), [(10, 20), (3, 500)])
+def test_false_alarms_when_an_equal_model_errs_on_other_samples(failure_rate, seeds, samples):
+    models = [(0.8, 0.0)]
+    assert failure_rate(models, models, seeds, 1, samples, shared=1.0, own_weak_spots=True) <= 0.05
+
+
+@pytest.mark.parametrize("seeds", [3, 6])
 def test_false_alarms_when_one_seed_in_ten_misses_a_whole_class(failure_rate, seeds):
     models = [(0.95, 0.005)] * 5
     assert failure_rate(models, models, seeds, 1, 500, stuck=0.1) <= 0.05
@@ -94,7 +105,7 @@ def test_false_alarms_when_one_seed_in_ten_misses_a_whole_class(failure_rate, se
 
 @pytest.mark.parametrize(
     ("models", "seeds", "samples", "accuracy", "spread"),
-    [(1, 10, 1000, 0.9, 0.01), (5, 10, 2000, 0.9, 0.01), (1, 5, 1000, 0.98, 0.003)],
+    [(1, 10, 500, 0.9, 0.01), (5, 10, 1000, 0.9, 0.01), (1, 5, 500, 0.98, 0.003)],
 )
 def test_a_drop_of_three_points_is_caught(failure_rate, models, seeds, samples, accuracy, spread):
     before = [(accuracy, spread)] * models

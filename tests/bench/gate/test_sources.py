@@ -20,16 +20,16 @@ def saved(folder, tmp_path):
 
 @pytest.fixture
 def profile(tmp_path_factory):
-    def write(ours, kind="kernel", cpu="Test CPU", peer=(1, 1, 1)):
+    def write(ours, kind="kernel", cpu="Test CPU", peer=(1, 1, 1), threads=1):
         timings = [{"case": case, "contender": "ours", "samples_ms": rounds} for case, rounds in ours.items()]
         timings += [{"case": case, "contender": "dgl", "samples_ms": peer} for case in ours]
         about = {
             "format": "faultgraph-profile",
             "version": 1,
             "kind": kind,
-            "environment": {"hardware": {"cpu": cpu}},
+            "environment": {"hardware": {"cpu": cpu}, "threads": threads},
         }
-        path = tmp_path_factory.mktemp("profile") / "profile.json"
+        path = tmp_path_factory.mktemp("profile") / f"{kind}.json"
         path.write_text(json.dumps(about | {"timings": timings}))
         return path
 
@@ -109,9 +109,15 @@ def test_profiles_gate_our_timings_only(profile):
     ]
 
 
+def test_rounds_disturbed_by_other_work_are_no_evidence(profile):
+    quiet, disturbed = [0.82, 0.82, 0.83, 0.82, 0.86, 0.99, 1.06], [2.42, 2.27, 6.14, 5.29, 3.68, 2.34, 3.05]
+    found = compare_results(profile({"same code": quiet}), profile({"same code": disturbed}))
+    assert found.findings[0].verdict == "not enough evidence"
+
+
 def test_a_profiles_contenders_can_be_paired(profile):
     both = profile({"case": [3, 3, 3]})
-    assert [one.model for one in compare_results(both, both, {"ours": "dgl"}).regressions] == [
+    assert [one.model for one in compare_results(both.parent, both, {"ours": "dgl"}).regressions] == [
         "ours against dgl"
     ]
 
@@ -120,6 +126,7 @@ def test_profiles_that_cannot_be_judged_do_not_pass(profile, folder):
     base, rounds = profile({"case": [1, 1]}), {"case": [1, 1]}
     for new, cause in [
         (profile(rounds, cpu="Other CPU"), "timing checks were skipped: cpu is"),
+        (profile(rounds, threads=8), "threads is 1 in BASE and 8"),
         (profile(rounds, kind="models"), "profile of kernel"),
         (profile({"other": [1, 1]}), "no case in common"),
         (profile({"case": [1]}), "more rounds"),

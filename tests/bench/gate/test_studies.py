@@ -175,6 +175,27 @@ def test_skipped_timing_checks_are_announced(study, options, judged, reason):
     assert any("training skipped for a" in note and reason in note for note in found.notes)
 
 
+def test_a_busy_machine_widens_the_time_margin(study):
+    base = study({"a": 1.0})
+    found = compare_results(base, study({"a": 1.0}, train_s=25, infer_ms=10, load=2.5))
+    assert [one.measure for one in found.regressions] == ["inference"]
+    assert "busy machine" in render(found)
+
+
+def test_a_real_study_passes_against_itself_and_fails_once_a_model_stops_learning(tones, tiny, tmp_path):
+    from faultgraph.bench import Study, run
+
+    for name, lr in [("base", 0.01), ("same", 0.01), ("broken", 1e-9)]:
+        settings = tiny | {"seeds": 2, "epochs": 10, "lr": lr, "folds": 3}
+        planned = Study(data=str(tones), models={"mlp": {"hidden": 16}}, **settings)
+        run(planned, tmp_path / name, jobs=0, threads=1, report=False, progress=False)
+    untimed = Margins(time_percent=None)
+    assert verdicts(compare_results(tmp_path / "base", tmp_path / "same"), "accuracy") == ["identical"]
+    assert ("mlp", "accuracy", "worse") in regressions(
+        tmp_path / "base", tmp_path / "broken", margins=untimed
+    )
+
+
 def test_the_pytest_helper_fails_with_the_table_and_warns_of_skips(study):
     base = study({"a": 1.0})
     with pytest.raises(AssertionError, match=r"100.0% +30.0% +-70.0 .* WORSE"):
