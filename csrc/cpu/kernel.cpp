@@ -8,6 +8,8 @@ namespace {
 
 // In multiply-adds: less than this does not repay waking a thread.
 constexpr double kWorkPerThread = 2e5;
+// Threads that share one graph must pass its data between their caches, so they need more.
+constexpr double kSplitPenalty = 5;
 
 double distance_work(const Problem& problem) {
   return problem.builds_graph() ? 0.5 * problem.matrix_size() * (problem.features + 64) : 0;
@@ -27,8 +29,8 @@ template <typename Basis>
 void run_graphs(const Problem& problem, int64_t begin, int64_t end, int threads) {
   GraphBuilder builder(problem);
   Basis basis(problem);
-  const int distance_threads = useful_threads(distance_work(problem) / 4, threads);
-  const int basis_threads = useful_threads(polynomial_work(problem), threads);
+  const int distance_threads = useful_threads(distance_work(problem) / kSplitPenalty, threads);
+  const int basis_threads = useful_threads(polynomial_work(problem) / kSplitPenalty, threads);
   const int64_t scratch_floats = problem.has_polynomial() ? round_up(basis.scratch_floats(), kLineFloats) : 0;
   const Buffer<float> scratch(basis_threads * scratch_floats);
   const int64_t lines = divide_up(problem.features, kLineFloats);
@@ -56,7 +58,7 @@ void run(const Problem& problem, int threads) {
 
   // Threads take whole graphs. A few large ones left over are each split among all threads instead.
   const int64_t left_over = problem.graphs % threads;
-  const int64_t split = 2 * left_over <= useful_threads(work, threads) ? left_over : 0;
+  const int64_t split = 2 * left_over <= useful_threads(work / kSplitPenalty, threads) ? left_over : 0;
   const int64_t whole = problem.graphs - split;
   if (whole > 0) {
     on_threads(smaller<int64_t>(threads, whole), [&](int thread, int team) {

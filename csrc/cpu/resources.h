@@ -30,7 +30,7 @@ class Buffer {
 
 // Calls work(thread, threads) on each of up to `threads` threads of torch's OpenMP pool.
 template <typename Work>
-void on_threads(int threads, const Work& work) {
+void on_threads([[maybe_unused]] int threads, const Work& work) {
 #ifdef _OPENMP
   if (threads > 1) {
     bool out_of_memory = false;

@@ -107,6 +107,16 @@ FG_SHARED void copy_row(const float* source, float* padded, float* exact, int wi
   }
 }
 
+// Asks for the `width` floats that start `distance` past a row; they may lie outside the array. The runs of
+// a strip are too short for the processor to foresee the next by itself.
+FG_SHARED void prefetch_row(const float* row, int64_t distance, int width) {
+  if (!row) return;
+  const uintptr_t start = reinterpret_cast<uintptr_t>(row) + distance * sizeof(float);
+  for (int column = 0; column < width; column += kLineFloats) {
+    __builtin_prefetch(reinterpret_cast<const void*>(start + column * sizeof(float)), 0, 2);
+  }
+}
+
 // Stops the compiler from loading a value anew for each instruction that uses it.
 FG_SHARED Vector in_register(Vector value) {
 #if defined(__AVX512F__) || (defined(__AVX2__) && FG_LANES == 8)

@@ -175,6 +175,7 @@ class SmallBasis {
     for (int i = 0; i < nodes_; ++i) {
       for (int degree = 1; degree <= order_; ++degree) {
         const float* source = gradient + i * graph.basis_stride() + degree * graph.features;
+        prefetch_row(source, graph.basis_stride(), width);
         copy_row(source, packed + ((degree - 1) * nodes_ + i) * strip_, nullptr, width);
       }
     }

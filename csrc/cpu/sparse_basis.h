@@ -14,6 +14,7 @@ struct Rows {
   T* data = nullptr;
   int64_t stride = 0;
 
+  FG_SHARED void prefetch_after(int index, int width) const { prefetch_row(row(index), 2 * stride, width); }
   T* row(int index) const { return data ? data + index * stride : nullptr; }
   Rows from_column(int64_t column) const { return {data ? data + column : nullptr, stride}; }
 };
@@ -39,7 +40,7 @@ class SparseBasis {
       };
       const auto first = Rows<const float>{first_term(graph), first_term_stride(graph)}.from_column(column);
       for (int row = 0; row < nodes_; ++row) {
-        prefetch(first, row, width), prefetch(outputs(0), row, width);
+        first.prefetch_after(row, width), outputs(0).prefetch_after(row, width);
         copy_row(first.row(row), term(0) + row * strip_, outputs(0).row(row), width);
       }
       for (int done = 0; done < graph.order; ++done) {
@@ -56,17 +57,6 @@ class SparseBasis {
   static constexpr int kStrip = 128;
   static constexpr int kBlock = 8;  // vectors summed at once: enough to hide the latency of an FMA
 
-  // A strip's runs are too short for the processor to foresee the next.
-  template <typename T>
-  static FG_SHARED void prefetch(Rows<T> rows, int current_row, int width) {
-    if (!rows.data) return;
-    const uintptr_t ahead =
-        reinterpret_cast<uintptr_t>(rows.row(current_row)) + 2 * rows.stride * sizeof(float);
-    for (int column = 0; column < width; column += kLineFloats) {
-      __builtin_prefetch(reinterpret_cast<const void*>(ahead + column * sizeof(float)));
-    }
-  }
-
   struct Pass {
     Step step;
     const float* current;
@@ -82,7 +72,7 @@ class SparseBasis {
 
   void advance(const Pass pass, int width) const {
     for (int row = 0; row < nodes_; ++row) {
-      prefetch(pass.addends, row, width), prefetch(pass.outputs, row, width);
+      pass.addends.prefetch_after(row, width), pass.outputs.prefetch_after(row, width);
       int column = 0;
       for (; column + kBlock * kLanes <= width; column += kBlock * kLanes)
         advance_block<kBlock>(pass, row, column);

@@ -19,9 +19,10 @@ def gaussian_adjacency(squared: Tensor, neighbours: Tensor) -> Tensor:
 
 
 def largest_eigenvalue(laplacian: Tensor) -> Tensor:
-    if laplacian.is_cpu:
-        return torch.linalg.eigvalsh(laplacian)[:, -1, None, None]
-    return largest_by_squaring(laplacian)  # there eigvalsh waits for the host and cannot be captured
+    # On a GPU eigvalsh waits for the host and cannot be captured; on a CPU it loses at middling sizes.
+    if not laplacian.is_cpu or 16 < laplacian.shape[1] <= 64:
+        return largest_by_squaring(laplacian)
+    return torch.linalg.eigvalsh(laplacian)[:, -1, None, None]
 
 
 def largest_by_squaring(laplacian: Tensor) -> Tensor:
