@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -88,7 +89,9 @@ class Runner:
                 log.info("%d of %d runs are already stored in %s.", stored, len(self.runs), self.store.folder)
             if missing or self._missing_costs():
                 with self.resources.workers(self.plan, len(self.runs), len(missing)) as workers:
-                    self._probe(workers, missing)
+                    seconds = self._probe(workers, missing)
+                    if workers.parcel.jobs > 1:
+                        missing = self._longest_first(missing, seconds)
                     self._keep(workers.perform(missing), len(missing), "Training", console)
                     costs = self._missing_costs()
                     self._keep(workers.perform(costs, alone=True), len(costs), "Timing", console)
@@ -105,14 +108,28 @@ class Runner:
             self.outcomes.losses[run.key] = record.facts["validation_loss"]
         return record is not None
 
-    def _probe(self, workers: Workers, runs: Iterable[Run]) -> None:
+    def _probe(self, workers: Workers, runs: Iterable[Run]) -> dict[str, float]:
+        """Refuses impossible settings, and returns the time of each setup's forward pass."""
+        seconds = {}
         setups = {self.plan.key(run.setup): run.setup for run in runs}
         for probe, outcome in workers.perform(Probe(key, setup) for key, setup in setups.items()):
             if isinstance(outcome, Failure):
                 if outcome.impossible:
                     raise UsageError(f"{probe.setup.model}: {outcome.cause}")
-            elif outcome.facts["cpu_only"]:
+                continue
+            seconds[probe.key] = outcome.facts["seconds"]
+            if outcome.facts["cpu_only"]:
                 log.warning("%s needs DGL, which has no CUDA here, so it runs on the CPU.", probe.setup.model)
+        return seconds
+
+    def _longest_first(self, runs: list[Run], seconds: dict[str, float]) -> list[Run]:
+        """So that no long run keeps one worker busy after all others are done. Shared features stay together."""
+
+        def length(run: Run) -> float:
+            return seconds.get(self.plan.key(run.setup), 0) * run.recipe.epochs
+
+        sharing = groupby(runs, lambda run: (run.task, run.setup.inputs, run.train_snr))
+        return [run for _, group in sharing for run in sorted(group, key=length, reverse=True)]
 
     def _keep(self, finished: Finished, total: int, activity: str, console: Console) -> None:
         """Only this process writes, and each result as it arrives, so a stop loses just the runs under way."""

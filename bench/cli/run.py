@@ -11,6 +11,7 @@ from faultgraph.bench.cli.flags import Channels, Device, Epochs, Input, Set, rea
 
 
 def run(
+    context: typer.Context,
     study: Annotated[
         str | None,
         typer.Argument(help="A TOML file or a built-in study. Flags override it.", show_default="quick"),
@@ -49,9 +50,13 @@ def run(
     changes = read_flags(flags | {"seeds": seeds, "epochs": epochs, "folds": folds, "snr": snr}, assignments)
     base = Study.load(study or "quick")
     if study is None and "models" in changes:
-        # The default study shrinks its models. Whoever names models means them as they were published.
-        base = Study(base.data, changes["models"], **base.settings | {"name": "study"})
+        # The default study shrinks its models and their training. Whoever names models means them whole.
+        base = Study(base.data, changes["models"])
     asked = base.override(**changes)
+
+    from faultgraph.bench.execution.processes import head_start
+
+    context.with_resource(head_start(0 if dry_run or scheduler else jobs))
 
     from faultgraph.bench.execution.resources import Resources
     from faultgraph.bench.report.terminal import print_summary

@@ -15,6 +15,7 @@ from distributed import Client, KilledWorker, WorkerPlugin, as_completed
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.execution.worker import Failure, Job, Parcel, parcels, perform
 from faultgraph.bench.execution.workers import Finished, Workers
+from faultgraph.bench.profiling.timing import steady_allocator
 from faultgraph.bench.study import code
 
 CONNECT_SECONDS = 5
@@ -79,6 +80,7 @@ class _Delivery(WorkerPlugin):  # type: ignore[misc]
         self.roots = list(dict.fromkeys(map(str, roots)))
 
     def setup(self, worker: Any) -> None:
+        steady_allocator()  # Dask has its workers return freed memory at once, to fault it in again each step
         self.folder = tempfile.TemporaryDirectory(dir=worker.local_directory)
         for file, source in self.sources.items():
             Path(self._here(file)).parent.mkdir(parents=True, exist_ok=True)

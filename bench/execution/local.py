@@ -8,11 +8,13 @@ from multiprocessing.reduction import ForkingPickler
 
 import torch
 from loky import BrokenProcessPool, ProcessPoolExecutor
+from threadpoolctl import threadpool_limits
 
 from faultgraph.bench.execution import worker
-from faultgraph.bench.execution.lifeline import follow
+from faultgraph.bench.execution.processes import take_process
 from faultgraph.bench.execution.worker import Failure, Job, Parcel
 from faultgraph.bench.execution.workers import Finished, Workers
+from faultgraph.bench.profiling.timing import steady_allocator
 from faultgraph.bench.results.records import Record
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -25,6 +27,8 @@ class LocalWorkers(Workers):
         super().__init__(parcel)
         self._devices = [devices[slot % len(devices)] for slot in range(slots)]
         self._pools: dict[int, ProcessPoolExecutor] = {}
+        for slot in range(slots):
+            self._pool(slot)
 
     def perform(self, jobs: Iterable[Job], alone: bool = False) -> Finished:
         waiting = iter(jobs)
@@ -60,18 +64,17 @@ class LocalWorkers(Workers):
 
     def _pool(self, slot: int) -> ProcessPoolExecutor:
         if slot not in self._pools:
-            environment = dict.fromkeys(THREAD_VARIABLES, str(self.parcel.threads))
-            # loky would take the feature cache for a leak, and replace the worker.
-            environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"
-            pool = ProcessPoolExecutor(1, initializer=follow, initargs=(os.getpid(),), env=environment)
+            pool = self._pools[slot] = take_process()
             # This pickler sends cached recordings as paths, so that all workers map the same memory.
             parcel = ForkingPickler.dumps(replace(self.parcel, device=self._devices[slot]))
             pool.submit(_receive, self.study, bytes(parcel))
-            self._pools[slot] = pool
         return self._pools[slot]
 
 
 def _receive(study: str, packed: bytes) -> None:
     parcel = worker.parcels[study] = ForkingPickler.loads(packed)
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(parcel.threads)))  # for libraries yet to load
+    threadpool_limits(parcel.threads)
+    steady_allocator()
     if parcel.device.startswith("cuda:"):
         torch.cuda.set_device(parcel.device)

@@ -1,5 +1,6 @@
 """A model's first forward pass, which shows impossible settings before anything trains."""
 
+import time
 from dataclasses import dataclass
 
 import torch
@@ -16,8 +17,12 @@ class Probe:
     def perform(self, context: Context) -> Record:
         features = self.setup.inputs.features()
         if context.spec.estimator:
-            return Record({"cpu_only": False})
+            return Record({"cpu_only": False, "seconds": 0.0})
         network, device = context.build(self.setup, seed=0)
+        x = torch.rand(2, features.nodes, features.width, device=device)
         with torch.no_grad():
-            network.eval()(torch.rand(2, features.nodes, features.width, device=device))
-        return Record({"cpu_only": device.type != context.device.type})
+            network.eval()(x)
+            started = time.perf_counter()
+            network(x).logits.cpu()
+        seconds = time.perf_counter() - started  # rough, and only for the order of runs
+        return Record({"cpu_only": device.type != context.device.type, "seconds": seconds})
