@@ -15,9 +15,8 @@ from faultgraph.bench.training.step import Step, accuracy, per_sample
 from faultgraph.models.adapter import Network
 from faultgraph.models.recipe import Recipe
 
-# Input values of one call. A CPU is fastest while activations stay in its cache, and those of a convolutional
-# network are many times its input. A GPU is fastest with few launches.
-PREDICTION_VALUES = {"graphs": 1 << 19, "windows": 1 << 14, "gpu": 1 << 20}
+# Input values of one call. A convolutional network blows them up sixty times, so it gets fewer.
+PREDICTION_VALUES, WINDOW_PREDICTION_VALUES = 1 << 19, 1 << 16
 CURVES = ("train_loss", "train_accuracy", "validation_loss", "validation_accuracy")
 
 
@@ -71,7 +70,7 @@ def fit(network: Network, batches: Batches, validation: Examples, recipe: Recipe
 def predict(network: Network, x: Tensor, device: torch.device) -> Tensor:
     """Logits on the CPU: `[samples, classes]`, or `[samples, nodes, classes]` if each node is scored."""
     network.eval()
-    kind = "gpu" if device.type == "cuda" else "windows" if network.per_window else "graphs"
-    batches = x.split(max(1, PREDICTION_VALUES[kind] // x[0].numel()))
+    values = WINDOW_PREDICTION_VALUES if network.per_window else PREDICTION_VALUES
+    batches = x.split(max(1, values // x[0].numel()))
     # A copy, because a model that writes into its input must not spoil the features that runs share.
     return torch.cat([network(batch.to(device, copy=True)).logits.float() for batch in batches]).cpu()

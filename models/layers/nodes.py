@@ -37,5 +37,5 @@ class NodeNorm(nn.BatchNorm1d):
 def mean_nodes(graph: Graph, x: Tensor) -> Tensor:
     """The mean of each graph's nodes: `[graphs, features]`."""
     if isinstance(graph, Tensor):
-        return x.mean(1)
+        return x.sum(1) / x.shape[1]  # the gradient of `mean` would divide every node's copy
     return dgl.ops.segment_reduce(graph.batch_num_nodes(), x, "mean")

@@ -21,8 +21,8 @@ class MetaACON(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         inner = max(16, channels // 16)
-        self.p1 = nn.Parameter(torch.randn(channels, 1))
-        self.p2 = nn.Parameter(torch.randn(channels, 1))
+        self.p1 = nn.Parameter(torch.randn(channels, 1, 1))
+        self.p2 = nn.Parameter(torch.randn(channels, 1, 1))
         self.beta = nn.Sequential(
             nn.Linear(channels, inner),
             NodeNorm(inner, relu=False),
@@ -34,38 +34,47 @@ class MetaACON(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         # With p1 - p2 folded into the small factors, there are fewer passes over x.
         gap = self.p1 - self.p2
-        slope = self.beta(x.sum(-1) / x.shape[-1])[..., None] * gap
+        slope = self.beta(x.sum((2, 3)) / x.shape[-1])[..., None, None] * gap
         return x * torch.addcmul(self.p2, gap, (slope * x).sigmoid())
 
 
-def _unit(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv1d(inputs, outputs, kernel, stride), nn.BatchNorm1d(outputs), MetaACON(outputs)
-    )
+class Unit(nn.Module):
+    """Convolution -> batch norm -> MetaACON, on `[windows, channels, 1, length]` stored channels-last."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, (1, kernel), (1, stride))
+        self.norm, self.activation = nn.BatchNorm2d(outputs), MetaACON(outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        # With one channel both layouts are the same memory, and only the strides ask for this one.
+        x = x.to(memory_format=torch.channels_last)
+        return self.activation(self.norm(self.conv(x)))
 
 
 class DualPath(nn.Module):
     def __init__(self, sensors: int, length: int) -> None:
         super().__init__()
-        self.wide = nn.Sequential(_unit(sensors, 50, 18, 2), _unit(50, CHANNELS, 10, 2), nn.MaxPool1d(2))
+        self.wide = nn.Sequential(Unit(sensors, 50, 18, 2), Unit(50, CHANNELS, 10, 2), nn.MaxPool2d((1, 2)))
         self.deep = nn.Sequential(
-            _unit(sensors, 50, 6),
-            _unit(50, 40, 6),
-            nn.MaxPool1d(2),
-            _unit(40, CHANNELS, 6),
-            _unit(CHANNELS, CHANNELS, 6, 2),
-            nn.MaxPool1d(2),
+            Unit(sensors, 50, 6),
+            Unit(50, 40, 6),
+            nn.MaxPool2d((1, 2)),
+            Unit(40, CHANNELS, 6),
+            Unit(CHANNELS, CHANNELS, 6, 2),
+            nn.MaxPool2d((1, 2)),
         )
         self.positions = (length - 32) // 8  # of the wide path; for some lengths the deep one has one more
 
     def forward(self, x: Tensor) -> Tensor:
+        x = x[:, :, None]
         return self.wide(x) * self.deep(x)[..., : self.positions]
 
 
 class Attention(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.squeeze, self.excite = _unit(CHANNELS, 6, 1), nn.Conv1d(6, CHANNELS, 1)
+        self.squeeze, self.excite = Unit(CHANNELS, 6, 1), nn.Conv2d(6, CHANNELS, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         # Each channel's maximum joins as one more position, and acts through the norm and the activation.
@@ -81,7 +90,7 @@ class ChannelGRU(nn.Module):
         self.gru = nn.GRU(positions, 64, batch_first=True, bidirectional=True)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.gru(x)[0].mean(-1)
+        return self.gru(x[:, :, 0])[0].mean(-1)
 
 
 @register_model(

@@ -33,6 +33,6 @@ def test_a_call_averages_windows_that_are_judged_alone(name):
 
 
 def test_meta_acon_follows_its_formula():
-    layer, x = MetaACON(5), torch.randn(4, 5, 7)
-    beta, d = layer.beta(x.mean(-1))[..., None], (layer.p1 - layer.p2) * x
+    layer, x = MetaACON(5), torch.randn(4, 5, 1, 7)
+    beta, d = layer.beta(x.mean((2, 3)))[..., None, None], (layer.p1 - layer.p2) * x
     torch.testing.assert_close(layer(x), d * (beta * d).sigmoid() + layer.p2 * x, atol=1e-4, rtol=1e-4)
