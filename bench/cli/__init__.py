@@ -1,5 +1,7 @@
 """The `faultgraph` command. Each module here defines commands, and imports heavy libraries only inside them."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -7,18 +9,22 @@ from typing import Annotated
 import typer
 
 import faultgraph
-from faultgraph.bench.cli import check, compare, inspect, listing, profile, report, run
+from faultgraph.bench.cli import check, compare, deploy, inspect, listing, profile, report, run
 from faultgraph.bench.errors import UsageError
 from faultgraph.datasets.errors import DataError
 from faultgraph.models.errors import ModelError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run.run)
+app.command()(report.report)
 app.command()(compare.compare)
 app.command()(compare.baseline)
 app.command()(check.check)
 app.command()(inspect.inspect)
 app.command("list")(listing.listing)
+app.command()(deploy.train)
+app.command()(deploy.predict)
+app.command()(deploy.export)
 app.add_typer(profile.app, name="profile")
 
 
@@ -43,6 +49,7 @@ class _Messages(logging.Handler):
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # else Python ends with half a second of collecting torch's objects
     logger = logging.getLogger("faultgraph")
     logger.handlers, logger.propagate = [_Messages()], False
     logger.setLevel(logging.INFO)

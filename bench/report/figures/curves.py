@@ -1,0 +1,97 @@
+"""Loss and accuracy from epoch to epoch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from faultgraph.bench.report.figures.accuracy import MOST_LINES, legend_of
+from faultgraph.bench.report.figures.sheet import COLUMN, GREY, PAGE, Plot, Sheet
+from faultgraph.bench.report.scenarios import Contender, count, marks
+from faultgraph.bench.report.showcase import Showcase
+
+MOST_SEEDS = 10
+
+Curves = dict[str, NDArray[np.float64]]
+
+
+def curves_plot(showcase: Showcase, contender: Contender) -> Plot | None:
+    """One model's training and validation, a line per seed."""
+    curves = _curves(showcase, contender)
+    if not curves:
+        return None
+    styles: dict[str, dict[str, Any]] = {
+        "train": {"color": GREY, "linestyle": "--"},
+        "validation": {"color": contender.style["color"]},
+    }
+    legend = {"training": styles["train"], f"validation, {contender.label}": styles["validation"]}
+    sheet = Sheet(COLUMN, 2.9, marks([contender]), legend)
+    panels = sheet.grid(2, sharex=True)
+    for axes, measure in zip(panels, ("loss", "accuracy"), strict=True):
+        for side, style in styles.items():
+            _draw(axes, curves[f"{side}_{measure}"], linewidth=0.8, **style)
+        _label(axes, measure.capitalize())
+    panels[-1].set_xlabel("Epoch")
+    sheet.figure.align_ylabels()
+    seeds = count(len(curves["train_loss"]), "seed")
+    caption = f"Training of {contender.label}, with one line for each of {seeds}: {showcase.title}."
+    return Plot(showcase.scenario.stem("curves", contender.name), caption, sheet)
+
+
+def all_curves_plot(showcase: Showcase) -> Plot | None:
+    found = {c: curves for c in showcase.scenario.contenders[:MOST_LINES] if (curves := _curves(showcase, c))}
+    if len(found) < 2:
+        return None
+    sheet = Sheet(PAGE, 3.4, marks(list(found)), legend_of(list(found)))
+    names = [f"{side}_{measure}" for measure in ("loss", "accuracy") for side in ("train", "validation")]
+    panels = sheet.grid(2, 2, sharex=True)
+    for axes, name in zip(panels, names, strict=True):
+        for place, (contender, curves) in enumerate(found.items()):
+            every = max(1, curves[name].shape[1] // 5)
+            mean = curves[name].mean(0, keepdims=True)
+            _draw(
+                axes, mean, linewidth=0.9, markersize=3, markevery=(place % every, every), **contender.style
+            )
+        _label(axes, name.replace("train_", "Training ").replace("validation_", "Validation "))
+    for axes in panels[2:]:
+        axes.set_xlabel("Epoch")
+    caption = f"Training of every network, as the mean over seeds: {showcase.title}."
+    return Plot(showcase.scenario.stem("curves"), caption, sheet)
+
+
+def _curves(showcase: Showcase, contender: Contender) -> Curves:
+    """Each curve as `[seeds, epochs]`, with accuracies in percent."""
+    results = contender.results
+    runs: Sequence[Curves] = [
+        results.record(row).group("curve") for row in showcase.seeds(contender)[:MOST_SEEDS]
+    ]
+    return {
+        name: np.stack([run[name] for run in runs]) * (100 if "accuracy" in name else 1)
+        for name in (runs[0] if runs else [])
+    }
+
+
+def _draw(axes: Axes, curves: NDArray[np.float64], **style: Any) -> None:
+    epochs = curves.shape[1]
+    axes.plot(np.arange(1, epochs + 1), curves.T, **({"marker": "."} if epochs == 1 else {}) | style)
+
+
+def _label(axes: Axes, name: str) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    axes.grid(axis="y")
+    if "ccuracy" in name:
+        axes.set(ylabel=f"{name} (%)", ylim=(-3, 103), yticks=[0, 25, 50, 75, 100])
+        return
+    # One diverging epoch would flatten every other curve, so large losses get a logarithmic scale.
+    if axes.dataLim.y1 > 10:
+        axes.set_yscale("symlog", linthresh=1)
+        decades = int(np.log10(axes.dataLim.y1))
+        ticks = [0, *10.0 ** np.arange(0, decades + 1, 1 + decades // 5)]
+        axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+    else:
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.set_ylabel(name)
+    axes.set_ylim(bottom=0)

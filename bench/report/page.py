@@ -1,0 +1,106 @@
+"""All files of a report, as bytes: the page, and each table and figure in its formats."""
+
+import base64
+import json
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from faultgraph.bench.report import methods
+from faultgraph.bench.report.choices import Choices
+from faultgraph.bench.report.contents import OTHER_TABLES, Answer, Contents, Item, Remark
+from faultgraph.bench.report.figures.sheet import COLUMN, Plot, figure_style
+from faultgraph.bench.report.scenarios import count, marks, scenarios_of
+from faultgraph.bench.report.showcase import check_choices
+from faultgraph.bench.report.tables.formats import to_csv, to_latex, to_markdown
+from faultgraph.bench.report.tables.table import Table
+from faultgraph.bench.results.manifest import Manifest
+from faultgraph.bench.results.study_results import StudyResults
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def render_report(results: StudyResults, choices: Choices) -> dict[str, bytes]:
+    """Files by their paths in the result folder, with the page last."""
+    manifest = results.manifest
+    check_choices(choices, manifest)
+    files = _Files()
+    with figure_style(figure_labels(manifest)):
+        sections = {
+            title: blocks
+            for title, items in Contents(results, choices).sections()
+            if (blocks := [files.add(item) for item in items])
+        }
+    scenarios = scenarios_of(results)
+    paragraphs, sources = methods.methods(results), methods.sources(manifest)
+    page = _TEMPLATES.get_template("report.html.jinja").render(
+        manifest=manifest,
+        extent=_extent(manifest),
+        marks=marks(scenarios),
+        colours={c.label: c.style["color"] for scenario in scenarios for c in scenario.contenders},
+        sections=sections,
+        folded=OTHER_TABLES,
+        methods=paragraphs,
+        sources=sources,
+        environment=methods.environment(results),
+        study=json.dumps(manifest.study, indent=2, ensure_ascii=False),
+    )
+    return files.contents | {"report.html": page.encode()}
+
+
+def figure_labels(manifest: Manifest) -> list[str]:
+    """Whatever text of the user's a figure may have to draw."""
+    labels = {
+        text
+        for row in manifest.rows
+        for text in (row.model, row.variant, row.sweep, row.train_on, row.test_on)
+    }
+    return [
+        *labels,
+        *(name for data in manifest.datasets.values() for name in (*data.classes, *data.channels)),
+    ]
+
+
+class _Files:
+    def __init__(self) -> None:
+        self.contents: dict[str, bytes] = {}
+        self._counts: Counter[str] = Counter()
+
+    def add(self, item: Item) -> dict[str, Any]:
+        """Keeps the item's files, and returns what the page needs to show it."""
+        if isinstance(item, Answer | Remark):
+            return {"kind": type(item).__name__, "item": item}
+        folder = "tables" if isinstance(item, Table) else "figures"
+        self._counts[folder] += 1
+        item = replace(item, name=self._unused(folder, item.name))
+        block = {"number": self._counts[folder], "path": f"{folder}/{item.name}"}
+        if isinstance(item, Plot):
+            png, pdf = item.sheet.render()
+            formats = {"pdf": pdf, "png": png}
+            block |= {"kind": "Plot", "caption": item.caption, "png": base64.b64encode(png).decode()}
+            block |= {"wide": item.sheet.width > COLUMN, "inches": (item.sheet.width, item.sheet.height)}
+        else:
+            formats = {"tex": to_latex(item).encode(), "md": to_markdown(item).encode(), "csv": to_csv(item)}
+            block |= {"kind": "Table", "item": item}
+        self.contents |= {f"{block['path']}.{suffix}": content for suffix, content in formats.items()}
+        return block | {"formats": list(formats)}
+
+    def _unused(self, folder: str, name: str) -> str:
+        """Labels that differ only in what a file name leaves out, such as Chinese ones, get a number."""
+        self._counts[path := f"{folder}/{name}"] += 1
+        return name if self._counts[path] == 1 else f"{name}--{self._counts[path]}"
+
+
+def _extent(manifest: Manifest) -> str:
+    seeds, runs = {row.seed for row in manifest.rows}, {key for row in manifest.rows for key in row.runs}
+    parts = [count(len(manifest.models), "model"), count(len(seeds), "seed"), count(len(runs), "run")]
+    return " · ".join([", ".join(manifest.datasets), *parts])

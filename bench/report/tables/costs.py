@@ -1,0 +1,76 @@
+"""Tables of what the runs cost, and of those that failed."""
+
+from faultgraph.bench.report.scenarios import (
+    Contender,
+    Scenario,
+    count,
+    decibels,
+    grouped,
+    marks,
+    scenarios_of,
+    task_name,
+)
+from faultgraph.bench.report.tables.accuracy import device_column
+from faultgraph.bench.report.tables.cells import model_column
+from faultgraph.bench.report.tables.table import Column, Table, measured, number, words
+from faultgraph.bench.results.study_results import StudyResults
+
+_COSTS = {
+    "Prepare (s)": "preprocess_s",
+    "Train (s)": "train_s",
+    "Latency (ms)": "infer_ms",
+    "Memory (MB)": "peak_memory_mb",
+}
+
+
+def cost_table(scenario: Scenario) -> Table:
+    contenders = scenario.contenders
+    columns = [
+        model_column(contenders),
+        Column("Parameters", [number(c.summary("parameters").mean, ",.0f") for c in contenders]),
+        *(
+            Column(name, [measured(c.summary(cost).mean) for c in contenders])
+            for name, cost in _COSTS.items()
+        ),
+        *device_column(contenders),
+    ]
+    notes = ["Latency: from one raw sample to its logits. Memory: tensors at the peak of training."]
+    if device_column(contenders):
+        notes.append("Times on different devices cannot be compared.")
+    if (jobs := max(scenario.values("jobs"), default=1)) > 1:
+        notes.append(f"Up to {jobs} runs trained at once.")
+    caption = f"Size and cost of one run: {scenario.title()}."
+    return Table(scenario.stem("cost"), caption, columns, notes + marks(contenders))
+
+
+def failures_table(results: StudyResults) -> Table | None:
+    """One row per model and cause."""
+    rows = results.manifest.rows
+    failed = [number for number, row in enumerate(rows) if row.error]
+    if not failed:
+        return None
+    groups = grouped(failed, [(rows[n].model, rows[n].variant, rows[n].error) for n in failed])
+    contenders = [Contender(results, numbers, variant) for (_, variant, _), numbers in groups.items()]
+    columns = [
+        model_column(contenders),
+        words("Where", map(_where, contenders)),
+        words("Cause", (cause for _, _, cause in groups)),
+    ]
+    return Table("failures", "Failed runs and their causes.", columns, marks(contenders))
+
+
+def _where(failed: Contender) -> str:
+    numbers = set(failed.numbers)
+    scenarios = [s for s in scenarios_of(failed.results) if not numbers.isdisjoint(s.numbers)]
+    places = [scenario.title() for scenario in scenarios if scenario.clean]
+    places = places or [f"{s.first.dataset} at {decibels(s.first.snr_db)}" for s in scenarios]
+    parts = [
+        _few(places, "scenario", "; "),
+        _few([task_name(task) for task in failed.tasks], "task"),
+        ("seed " if len(failed.seeds) <= 3 else "") + _few([str(seed) for seed in failed.seeds], "seed"),
+    ]
+    return "; ".join(parts)
+
+
+def _few(names: list[str], noun: str, separator: str = ", ") -> str:
+    return separator.join(names) if len(names) <= 3 else count(len(names), noun)

@@ -1,0 +1,110 @@
+"""A table as Markdown, CSV and LaTeX. In each, labels stay text and the notes stay with the numbers."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+from tabulate import tabulate
+
+from faultgraph.bench.report.tables.table import Cell, Column, Table, one_line
+from faultgraph.bench.results.files import csv_bytes
+
+# An underscore inside a word starts nothing in Markdown, and names read better without the escape.
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*|<>\[\]&$~]|(?<![^\W_])_|_(?![^\W_])")
+
+# What fits the 345 points of a standard article in \footnotesize, and the rows that fit its page.
+LATEX_CHARACTERS, LATEX_WIDEST, LATEX_ROWS = 76, 30, 40
+_LATEX_EM_PER_CHARACTER = 0.52
+_BOLD, _END_BOLD = "\ue000", "\ue001"
+# pdfLaTeX has these letters only as mathematics, under their Unicode names but for the spelling of lambda.
+_GREEK = {
+    letter: case(unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA"))
+    for case, letters in [(str.lower, "αβγδεζηθικλμνξπρστυφχψω"), (str.title, "ΓΔΘΛΞΠΣΦΨΩ")]
+    for letter in letters
+}
+_SYMBOLS = {"±": "pm", "×": "times", "→": "rightarrow", "≤": "leq", "≥": "geq", "≈": "approx"}
+# Applied after tabulate's own escapes. A [ or * that began a row would be read as part of the \\ above.
+_LATEX_EXTRAS = str.maketrans(
+    {character: f"$\\{name}$" for character, name in (_GREEK | _SYMBOLS).items()}
+    | {"†": r"\dag{}", "‡": r"\ddag{}", "–": "--", "−": "$-$", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+    | {"]": "{]}", '"': "''", _BOLD: r"\textbf{", _END_BOLD: "}"}
+)
+
+
+def to_markdown(table: Table) -> str:
+    def text(cell: Cell) -> str:
+        return f"**{_markdown(cell.text)}**" if cell.best else _markdown(cell.text)
+
+    body = tabulate(
+        [[text(cell) for cell in row] for row in table.rows],
+        [_markdown(column.header) for column in table.columns],
+        tablefmt="pipe",
+        disable_numparse=True,
+        colalign=["left" if column.prose else "right" for column in table.columns],
+    )
+    return "\n\n".join([_markdown(table.caption), body, *map(_markdown, table.notes)]) + "\n"
+
+
+def _markdown(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text))
+
+
+def to_csv(table: Table) -> bytes:
+    """Numbers are numbers, a mean and its deviation get a column each, and every row carries the notes."""
+    columns: list[tuple[str, Sequence[object]]] = []
+    for column in table.columns:
+        keys = dict.fromkeys(key for cell in column.cells for key in cell.values)
+        for key in keys:
+            values = [round(cell.values.get(key, float("nan")), 6) for cell in column.cells]
+            columns.append((f"{column.header} {key}".strip(), values))
+        if not keys:
+            columns.append((column.header, [cell.text for cell in column.cells]))
+    columns.append(("Notes", [one_line(" ".join([table.caption, *table.notes]))] * len(table.rows)))
+    headers, cells = zip(*columns, strict=True)
+    return csv_bytes(pd.DataFrame(zip(*cells, strict=True), columns=headers))
+
+
+def to_latex(table: Table) -> str:
+    """Needs only booktabs. A table too wide or too long for a page goes on in further floats."""
+    parts = [
+        replace(part, columns=[replace(c, cells=c.cells[start : start + LATEX_ROWS]) for c in part.columns])
+        for part in table.split(LATEX_CHARACTERS, gap=2, widest=LATEX_WIDEST)
+        for start in range(0, len(table.rows), LATEX_ROWS)
+    ]
+    lines = [r"% Needs \usepackage{booktabs}."]
+    for index, part in enumerate(parts):
+        caption = _latex(table.caption + (" Continued." if index else ""))
+        lines += [
+            r"\begin{table}[htbp]",
+            r"\centering",
+            rf"\caption{{{caption}}}",
+            *([] if index else [rf"\label{{tab:{table.name}}}"]),
+            r"\footnotesize\setlength{\tabcolsep}{4pt}\smallskip",
+            _tabular(part),
+            r"\par\smallskip",
+            rf"\parbox{{\linewidth}}{{\raggedright {_latex(' '.join(table.notes))}}}",
+            r"\end{table}",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _tabular(table: Table) -> str:
+    rows = [[f"{_BOLD}{c.text}{_END_BOLD}" if c.best else c.text for c in row] for row in table.rows]
+    headers = [column.header for column in table.columns]
+    _, body = tabulate(rows, headers, tablefmt="latex_booktabs", disable_numparse=True).split("\n", 1)
+    alignment = "".join(map(_alignment, table.columns))
+    return f"\\begin{{tabular}}{{@{{}}{alignment}@{{}}}}\n{body.translate(_LATEX_EXTRAS)}"
+
+
+def _alignment(column: Column) -> str:
+    if column.width > LATEX_WIDEST:
+        return f"p{{{LATEX_WIDEST * _LATEX_EM_PER_CHARACTER:.0f}em}}"
+    return "l" if column.prose else "r"
+
+
+def _latex(text: str) -> str:
+    """Running text, escaped as tabulate escapes a cell."""
+    cell = tabulate([[one_line(text)]], tablefmt="latex", disable_numparse=True).split("\n")[2]
+    return cell.removesuffix(r"\\").strip().translate(_LATEX_EXTRAS)
