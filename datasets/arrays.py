@@ -44,7 +44,7 @@ def from_arrays(
     recordings, problems = [], []
     for place, (array, rate) in enumerate(zip(arrays, rates, strict=True)):
         try:
-            samples = _samples(array, channels)
+            samples = as_samples(array, channels)
         except DataError as error:
             problems.append(f"  signal {place}: {error}")
             continue
@@ -78,7 +78,7 @@ def _texts(values: Iterable[object], count: int, what: str) -> list[str]:
     return [str(value) for value in found]
 
 
-def _samples(signal: ArrayLike, channels: Sequence[str] | None) -> NDArray[np.float32]:
+def as_samples(signal: ArrayLike, channels: Sequence[str] | None) -> NDArray[np.float32]:
     try:
         masked = isinstance(signal, np.ma.MaskedArray)
         array = np.ma.filled(np.ma.asarray(signal, float), np.nan) if masked else np.asarray(signal)

@@ -1,6 +1,7 @@
 """Waveform, spectrum, envelope spectrum and scalogram, one row per class."""
 
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,8 @@ def draw_classes(dataset: Dataset, folder: Path) -> list[Path]:
     paths = []
     for page, start in enumerate(range(0, len(recordings), CLASSES_PER_PAGE), start=1):
         paths.append(folder / (f"{stem}.png" if page == 1 else f"{stem}-{page}.png"))
-        with rc_context(STYLE):  # type: ignore[arg-type]
+        with rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+            warnings.filterwarnings("ignore", "Glyph .* missing")
             _page(dataset, recordings[start : start + CLASSES_PER_PAGE]).savefig(paths[-1], dpi=110)
     return paths
 

@@ -214,6 +214,8 @@ def _find_decimal(columns: list[list[str]], separator: str) -> str:
             raise DataError(f"{marked[0]!r} may have a thousands separator. Save the numbers without one.")
     cells = [cell for column in columns for cell in column if NUMBER.fullmatch(cell)]
     commas, points = sum("," in cell for cell in cells), sum("." in cell for cell in cells)
-    if separator == "," and not commas and not points and len(columns) > 1 and "-0" in cells:
+    fractions = (cell for column in columns[1::2] for cell in column)
+    torn = "-0" in cells or (len(columns) % 2 == 0 and any(re.match(r"0\d", cell) for cell in fractions))
+    if separator == "," and not commas and not points and len(columns) > 1 and torn:
         raise DataError("commas seem to be both its separator and its decimal mark. Save it with semicolons.")
     return "," if commas > points else "."

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.names import fold, listing, words
-from faultgraph.datasets.readers import axes, check_file
+from faultgraph.datasets.readers import READERS, axes, check_file
 from faultgraph.datasets.readers.decoding import decode
 from faultgraph.datasets.sources.entry import MAX_FILES, Entry
-from faultgraph.datasets.sources.folder import refuse_near_twins, visible
+from faultgraph.datasets.sources.folder import LAYOUTS, refuse_near_twins, visible
 
 logger = logging.getLogger(__name__)
 
@@ -77,6 +77,8 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     check_file(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise DataError("is a workbook. Save it as manifest.csv.")
+    if path.suffix.lower() in READERS.keys() - {".csv", ".tsv", ".txt"}:
+        raise DataError(f"is one recording, not a list of files. {LAYOUTS}")
     if path.stat().st_size > MAX_BYTES:
         raise DataError(
             f"is larger than {MAX_BYTES >> 20} MB, the limit for a list of up to {MAX_FILES} files."

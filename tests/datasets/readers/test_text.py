@@ -118,6 +118,7 @@ REFUSED = {
         "'1.234'",
     ),
     "thousands": ("a;b\n999;1\n1,234;2\n2,500;3\n", "thousands separator"),
+    "commas for both": ("a,b\n1,25,3,05\n1,75,3,15\n2,25,3,25\n", "both its separator and its decimal"),
     "one number or two": ("12,345\n17,456\n11,300\n", "one number or two"),
     "spectrum": (with_line(1, "Frequency (Hz),a,b"), "is a spectrum"),
     "header only": ("time,a,b\n", "no rows of numbers"),
