@@ -1,0 +1,169 @@
+"""`export`: one ONNX file from raw windows to calibrated probabilities."""
+
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+import faultgraph
+from faultgraph.bench.deploy.calibration import calibrated
+from faultgraph.bench.deploy.diagnoser import Diagnoser, Location
+from faultgraph.bench.deploy.fourier import FourierByProducts
+from faultgraph.bench.deploy.saved import load_model
+from faultgraph.bench.errors import UsageError
+from faultgraph.bench.results.files import write_atomically
+from faultgraph.bench.training.step import per_sample
+from faultgraph.models.errors import ModelError, describe
+
+FORMAT_VERSION = 1
+OPSET = 18
+INPUT, OUTPUT = "windows", "probabilities"
+TOLERANCE = 1e-3
+CHECKED_SAMPLES = 24
+
+
+class ExportMismatch(RuntimeError):
+    """The exported model disagrees with torch. Nothing was written."""
+
+
+@dataclass(frozen=True)
+class Exported:
+    """`difference` is the largest in any probability, between onnxruntime and torch, over `samples`."""
+
+    file: Path
+    samples: int
+    difference: float
+
+
+class _Pipeline(nn.Module):
+    def __init__(self, diagnoser: Diagnoser) -> None:
+        super().__init__()
+        self.features, self.network = diagnoser.features, diagnoser.network
+        self.calibration = diagnoser.card.calibration
+
+    def forward(self, windows: Tensor) -> Tensor:
+        with FourierByProducts():
+            logits = self.network(self.features(windows)).logits
+        return calibrated(per_sample(logits).float(), self.calibration)
+
+
+def export(model: Diagnoser | Location, out: Location, *, overwrite: bool = False) -> Exported:
+    """Writes `out` only if onnxruntime gives torch's probabilities from it, at several batch sizes."""
+    out = Path(out).expanduser()
+    if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
+        raise UsageError("Export needs ONNX: pip install 'faultgraph[onnx]'")
+    if out.is_dir():
+        raise UsageError(f"{out} is a folder; name the file, such as {out / 'model.onnx'}.")
+    if out.exists() and not overwrite:
+        raise UsageError(f"{out} already exists. Choose another --out, or add --overwrite.")
+    diagnoser = model if isinstance(model, Diagnoser) else load_model(model)
+    if (form := diagnoser.network.convention.form) in ("dgl", "pyg"):
+        raise ModelError(
+            f"{diagnoser.card.model.name} takes a {form.upper()} graph, which ONNX cannot hold. "
+            "A model with forward(x), or with graph_format = 'dense', can be exported."
+        )
+    windows = diagnoser.familiarity.imitations(CHECKED_SAMPLES, *diagnoser.features.sample_shape[1:])
+    windows[-1] = 0  # silence meets every guard against division by zero
+    content = _convert(diagnoser, windows[:3].clone())
+    difference = _check(diagnoser, content, windows)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(out, content)
+    return Exported(out, len(windows), difference)
+
+
+def _convert(diagnoser: Diagnoser, example: Tensor) -> bytes:
+    import onnx
+
+    card = diagnoser.card
+    try:
+        with _quietly(), torch.no_grad():
+            batch = {0: torch.export.Dim("batch")}
+            traced = torch.export.export(
+                _Pipeline(diagnoser).eval(), (example,), dynamic_shapes=(batch,), strict=False
+            )
+            program = torch.onnx.export(
+                traced,
+                input_names=[INPUT],
+                output_names=[OUTPUT],
+                dynamic_shapes=(batch,),
+                opset_version=OPSET,
+                verbose=False,
+            )
+    except Exception as error:
+        cause = describe(error.__cause__ or error, Path())
+        raise ModelError(f"{card.model.name} cannot be exported to ONNX: {cause[:500]}") from error
+    assert program is not None
+    proto = program.model_proto
+    if foreign := sorted({node.op_type for node in proto.graph.node if node.domain not in ("", "ai.onnx")}):
+        raise ModelError(f"{card.model.name} needs operators that are not standard: {', '.join(foreign)}.")
+    graph = proto.graph
+    # The exporter notes stack traces, with this machine's paths, on every part.
+    for part in [graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]:
+        part.ClearField("metadata_props")
+    facts: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "faultgraph": faultgraph.__version__,
+        "model": card.model.name,
+        "classes": card.classes,
+        "channels": card.channels,
+        "sample_rate": card.sample_rate,
+        "weights_sha256": card.weights_sha256,
+    }
+    texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in facts.items()}
+    onnx.helper.set_model_props(proto, texts)
+    return proto.SerializeToString()
+
+
+def _check(diagnoser: Diagnoser, content: bytes, windows: Tensor) -> float:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    name = diagnoser.card.model.name
+
+    def differences(samples: Tensor) -> Tensor:
+        try:
+            found = [
+                session.run(None, {INPUT: part.numpy()})[0]
+                for part in samples.tensor_split([1, 3])
+                if len(part)
+            ]
+        except Exception as error:
+            raise ExportMismatch(f"onnxruntime cannot run the export of {name}: {error}") from error
+        return (torch.from_numpy(np.concatenate(found)) - diagnoser.probabilities(samples)).abs().amax(1)
+
+    try:
+        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+    except Exception as error:
+        raise ExportMismatch(f"onnxruntime cannot load the export of {name}: {error}") from error
+    errors = differences(windows)
+    if (suspect := errors > TOLERANCE).sum() == 1:
+        # Rounding can break a near tie between neighbours either way. A nudge ends a tie, but no fault.
+        errors[suspect] = differences(windows[suspect] + 0.01 * windows[suspect].roll(1, 2))
+    if not (errors <= TOLERANCE).all():
+        raise ExportMismatch(
+            f"The export of {name} differs from torch by {errors.max():.2g} in probability, and the limit is "
+            f"{TOLERANCE:g}. Nothing was written."
+        )
+    return errors.max().item()
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter warns at length about matters that no user can act on."""
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)

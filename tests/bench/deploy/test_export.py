@@ -1,0 +1,108 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from faultgraph.bench import export, train
+from faultgraph.bench.deploy import exporting
+from faultgraph.bench.deploy.fourier import FourierByProducts
+from faultgraph.models.errors import ModelError
+
+onnx = pytest.importorskip("onnx")
+onnxruntime = pytest.importorskip("onnxruntime")
+
+
+@given(
+    st.sampled_from(["fft", "ifft", "rfft", "irfft"]),
+    st.sampled_from([2, 7, 12, 64, 97, 250, 1024, 10240]),
+    st.sampled_from([None, 9, 30, 640]),
+    st.sampled_from([None, "ortho", "forward"]),
+    st.booleans(),
+)
+def test_products_give_the_fourier_transform(name, points, n, norm, is_complex):
+    real, imaginary = np.random.default_rng(points).normal(size=(2, 2, 3, points))
+    x = real + 1j * imaginary if is_complex and name != "rfft" else real
+    with FourierByProducts():
+        found = getattr(torch.fft, name)(torch.from_numpy(x), n, norm=norm)
+    expected = getattr(np.fft, name)(x, n, norm=norm)
+    np.testing.assert_allclose(found, expected, atol=1e-11 * np.abs(expected).max())
+
+
+def assert_exports(model, file, windows):
+    assert export(model, file).difference < 1e-4
+    graph = onnx.load(file)
+    onnx.checker.check_model(graph, full_check=True)
+    assert [each.domain for each in graph.opset_import] == [""]
+    assert "DFT" not in {node.op_type for node in graph.graph.node}
+    (found,) = onnxruntime.InferenceSession(file).run(None, {"windows": windows})
+    np.testing.assert_allclose(found, model.probabilities(torch.from_numpy(windows)), atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def windows(record):
+    """Of two states at once, which leaves the model in doubt, and in large units."""
+    signals = 1e6 * (record("ball", 3) + record("outer", 3))[:, : 7 * 384]
+    return signals.reshape(2, 7, 6, 64).swapaxes(0, 1).astype(np.float32)
+
+
+@pytest.mark.parametrize("name", ["sa_lgcn", "gat"])
+def test_a_graph_network_exports(machine, small, windows, tmp_path, name):
+    model = train(machine, name, tmp_path, layers=1, **small)
+    assert_exports(model, tmp_path / "model.onnx", windows)
+
+
+def test_the_file_stands_alone(model, windows, tmp_path):
+    file = tmp_path / "new/model.onnx"
+    assert_exports(model, file, windows)
+    assert [path.name for path in file.parent.iterdir()] == ["model.onnx"]
+    assert b".py" not in file.read_bytes()
+    np.save(tmp_path / "windows.npy", windows[:1])
+    script = (
+        "import sys; sys.modules.update(dict.fromkeys(['torch', 'faultgraph', 'onnx', 'scipy']))\n"
+        "import numpy, onnxruntime\n"
+        "session = onnxruntime.InferenceSession('new/model.onnx')\n"
+        "print(session.get_modelmeta().custom_metadata_map['classes'])\n"
+        "print(session.run(None, {'windows': numpy.load('windows.npy')})[0][0].tolist())"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=True)
+    classes, shares = map(json.loads, done.stdout.splitlines())
+    assert classes == ["ball", "inner", "outer"]
+    assert shares == pytest.approx(model.probabilities(torch.from_numpy(windows[:1]))[0].tolist(), abs=1e-4)
+
+
+def test_a_wrong_export_is_not_written(cli, machine, small, tmp_path, monkeypatch):
+    train(machine, "mlp", tmp_path, input="time", **small)
+    monkeypatch.setattr(exporting, "calibrated", lambda logits, _: logits.softmax(1))
+    file = tmp_path / "model.onnx"
+    file.write_text("earlier")
+    status, _, error = cli("export", tmp_path, "--out", file)
+    assert status == 2 and "--overwrite" in error
+    status, out, error = cli("export", tmp_path, "--out", file, "--overwrite")
+    assert (status, out) == (1, "") and "differs from torch" in error
+    assert file.read_text() == "earlier"
+
+
+class Branching(torch.nn.Module):
+    def __init__(self, in_features, num_classes, hidden=8):
+        super().__init__()
+        self.linear = torch.nn.Linear(in_features, num_classes)
+
+    def forward(self, x):
+        return self.linear(x if x.sum() > 0 else -x)
+
+
+class OnDGL(Branching):
+    def forward(self, graph, x):
+        return self.linear(x)
+
+
+@pytest.mark.parametrize(("own", "cause"), [(Branching, "cannot be exported"), (OnDGL, "DGL graph")])
+def test_a_model_that_cannot_be_exported_says_why(machine, small, tmp_path, own, cause):
+    with pytest.raises(ModelError, match=cause):
+        export(train(machine, own, tmp_path, **small | {"epochs": 1}), tmp_path / "model.onnx")
+    assert not (tmp_path / "model.onnx").exists()

@@ -1,0 +1,169 @@
+import csv
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+from scipy.io import savemat, wavfile
+
+from faultgraph.bench import predict, train
+from faultgraph.datasets import DataError, from_arrays
+
+SAMPLE = 6 * 64
+
+
+def test_every_format_rate_and_column_order_gives_the_diagnosis(model, record, write_csv, tmp_path):
+    signal = record("inner")
+    write_csv(tmp_path / "plain.csv", signal)
+    write_csv(tmp_path / "deep/swapped.csv", np.vstack([signal[::-1], -signal[:1]]), ("Y", "X", "z"))
+    write_csv(tmp_path / "fast.csv", record("inner", rate=2560), rate=2560)
+    np.save(tmp_path / "bare.npy", 1e4 + 1e3 * signal)
+    savemat(tmp_path / "named.mat", {"y": signal[1], "x": signal[0], "fs": 1000})
+    wavfile.write(tmp_path / "sound.wav", 8000, (record("inner", rate=8000).T * 5000).astype(np.int16))
+    (tmp_path / "README.txt").write_text("No recording.")
+
+    expected, found = model.diagnose(signal, 1000), predict(model, tmp_path)
+    assert [(each.label, each.samples, each.unfamiliar_samples) for each in found] == [("inner", 5, 0)] * 6
+    assert [each.confidence for each in found] == pytest.approx([expected.confidence] * 6, abs=2e-3)
+
+
+def test_bad_files_are_reported_and_the_others_diagnosed(cli, saved, record, write_csv, tmp_path):
+    write_csv(tmp_path / "a_short.csv", record("ball")[:, : SAMPLE - 1])
+    write_csv(tmp_path / "b_good.csv", record("ball"))
+    write_csv(tmp_path / "c_missing.csv", record("ball"), ("x", "z"))
+    write_csv(tmp_path / "d_fast.csv", record("ball", 0.3, rate=4000), rate=4000)
+    (tmp_path / "e.wav").write_bytes(b"RIFF")
+    np.save(tmp_path / "f.npy", np.where(np.arange(2000) == 7, np.nan, record("ball")))
+    (tmp_path / "empty").mkdir()
+
+    status, out, error = cli(
+        "predict", saved, tmp_path, tmp_path / "empty", tmp_path / "absent.csv", "--json"
+    )
+    entries = json.loads(out)
+    assert status == 2
+    assert [entry["label"] for entry in entries] == [None, "ball", *[None] * 6]
+    causes = [
+        "it has 383 points, and the model needs 384",
+        "has no channel 'y'. It has: x, z",
+        "300 points after resampling from 4000 to 1000 Hz",
+        "damaged",
+        "point 8 of signal[0] is NaN",
+        "holds no recording",
+        "does not exist",
+    ]
+    for entry, cause in zip([entries[0], *entries[2:]], causes, strict=True):
+        assert cause in entry["error"]
+        assert f"Error: {entry['file']}: {entry['error']}" in error
+
+
+def test_flags_name_other_channels_and_the_rate(cli, saved, record, write_csv, tmp_path):
+    file = write_csv(tmp_path / "a.csv", record("outer", rate=2000)[::-1], ("p", "q"), rate=7)
+    status, out, _ = cli("predict", saved, file, "--channels", "q,p", "--sample-rate", 2000, "--json")
+    assert (status, json.loads(out)[0]["label"]) == (0, "outer")
+    assert "needs 2 of a file's channels" in cli("predict", saved, file, "--channels", "q")[2]
+
+
+def test_the_timeline_in_each_form(cli, saved, record, write_csv, tmp_path, monkeypatch):
+    parts = [record(label, 1.152, rate=2000) for label in ("ball", "outer", "outer")]
+    parts[1][1, 768:1536] = 0
+    monkeypatch.chdir(tmp_path)
+    file = write_csv(tmp_path / "=[red]1.csv", np.hstack(parts), rate=2000).name
+    labels = [*["ball"] * 3, "outer", "unfamiliar", *["outer"] * 4]
+
+    (entry,) = json.loads(cli("predict", saved, file, "--timeline", "--json")[1])
+    assert [moment["label"] for moment in entry["timeline"]] == labels
+    assert [moment["start"] for moment in entry["timeline"]] == list(range(0, 9 * 768, 768))
+    assert entry["timeline"][2]["start_s"] == 0.768
+    assert (entry["label"], entry["unfamiliar_samples"]) == ("outer", 1)
+    assert entry["confidence"] == pytest.approx(5 / 8, abs=0.05)
+
+    rows = list(csv.DictReader(io.StringIO(cli("predict", saved, file, "--timeline", "--csv")[1])))
+    assert [(row["file"], row["label"]) for row in rows] == [(f"'{file}", label) for label in labels]
+    (row,) = csv.DictReader(io.StringIO(cli("predict", saved, file, "--csv")[1]))
+    assert (row["label"], float(row["confidence"]), row["samples"]) == ("outer", entry["confidence"], "9")
+    table = cli("predict", saved, file, "--timeline")[1].splitlines()
+    assert table[2].split()[:4] == [file, "outer", f"{entry['confidence']:.1%}", "9"]
+    assert table[7].split()[:5] == ["-", "from", "1.54", "s", "unfamiliar"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (np.zeros_like, "silence"),
+        (lambda signal: np.full_like(signal, 3.3), "silence"),
+        (lambda signal: signal * [[1], [0]] + 2.5, "y is flat"),
+        (lambda signal: np.vstack([signal[0].clip(-1.2, 1.2), signal[1]]), "x is clipped"),
+        (lambda signal: np.random.default_rng(0).normal(0, 1e-5, signal.shape), "spectrum"),
+        (lambda signal: signal[::-1], "spectrum"),
+        (lambda signal: signal.cumsum(1), "spectrum"),
+    ],
+)
+@pytest.mark.parametrize("rate", [1000, 2500])
+def test_a_strange_signal_gets_no_label(model, record, spoil, reason, rate):
+    diagnosis = model.diagnose(spoil(record("ball", rate=rate)), rate)
+    assert (diagnosis.label, diagnosis.confidence) == ("unfamiliar", 0)
+    assert reason in diagnosis.reason
+
+
+@pytest.mark.parametrize("gain", [1e-20, 1, 1e20])
+def test_new_recordings_are_familiar_in_any_units(model, record, gain):
+    diagnosis = model.diagnose(gain * record("ball", 100, seed=7))
+    assert (diagnosis.label, diagnosis.samples, diagnosis.unfamiliar_samples) == ("ball", 260, 0)
+
+
+def test_noise_is_familiar_to_a_model_that_was_trained_with_it(machine, small, record, tmp_path):
+    hardened = train(machine, "mlp", tmp_path, augment_snr_db=-5, **small | {"window": 256, "epochs": 40})
+    plain = train(machine, "mlp", tmp_path, overwrite=True, **small | {"window": 256})
+    noise = np.random.default_rng(0).normal(0, 1.3, (2, 8000))
+    assert hardened.diagnose(record("ball", 8) + noise).label == "ball"
+    assert plain.diagnose(record("ball", 8) + noise).label == "unfamiliar"
+    assert hardened.diagnose(noise).unfamiliar_samples == 5
+
+
+def test_bad_arrays(model, record):
+    for signal, cause in [
+        (record("ball")[0], "with x, y"),
+        (record("ball").T, "Transpose"),
+        ("a", "not numbers"),
+    ]:
+        with pytest.raises(DataError, match=cause):
+            model.diagnose(signal)
+
+
+def test_a_rate_is_not_guessed_when_training_had_several(record, small, tmp_path):
+    signals = [record("ball", 8)[0], record("inner", 8, rate=2000)[0]]
+    model = train(from_arrays(signals, ["ball", "inner"], sample_rate=[1000, 2000]), "mlp", tmp_path, **small)
+    with pytest.raises(DataError, match="1000 Hz, 2000 Hz"):
+        model.diagnose(signals[1])
+    assert model.diagnose(signals[1], 2000).label == "inner"
+
+
+def test_files_are_read_as_their_manifest_says(record, small, write_csv, tmp_path):
+    lines = ["file,label,sample_rate_hz,channel"]
+    for number, (label, rate) in enumerate([("ball", 1000), ("inner", 2000)]):
+        wanted, other = record(label, 8, rate)
+        savemat(tmp_path / f"{label}.mat", {f"X{number}_DE": wanted, "X9_DE": other})
+        lines.append(f"{label}.mat,{label},{rate},X{number}_DE")
+    (tmp_path / "manifest.csv").write_text("\n".join(lines))
+    model = train(tmp_path, "mlp", tmp_path / "model", **small)
+    found = predict(model, tmp_path)
+    assert [(each.label, each.sample_rate) for each in found] == [("ball", 1000), ("inner", 2000)]
+
+    (wrong_sensor,) = predict(model, write_csv(tmp_path / "new.csv", record("ball")[:1], ["FE"]))
+    assert "has no channel 'DE'" in wrong_sensor.error
+
+
+def test_a_lone_signal_needs_no_name(record, small, write_csv, tmp_path):
+    for label in ("ball", "inner"):
+        write_csv(tmp_path / "data" / label / "a.csv", record(label, 8)[:1], ["vibration"])
+    model = train(tmp_path / "data", "mlp", tmp_path / "model", **small)
+    (found,) = predict(model, write_csv(tmp_path / "new.csv", record("inner", seed=5)[:1], ["accel"]))
+    assert found.label == "inner"
+
+
+def test_a_public_file_is_known_by_its_name(real_data, tmp_path):
+    model = train("cwru", "mlp", tmp_path / "model", conditions=["2hp"], hidden=32, epochs=10, lr=0.01)
+    # It was taken at 48 kHz, says so nowhere, and also holds another record's signals.
+    (found,) = predict(model, shutil.copy(real_data / "cwru/99.mat", tmp_path))
+    assert (found.label, found.sample_rate, found.unfamiliar_samples) == ("Normal", 48000, 0)
