@@ -123,7 +123,7 @@ class Runner:
         return seconds
 
     def _longest_first(self, runs: list[Run], seconds: dict[str, float]) -> list[Run]:
-        """So that no long run keeps one worker busy after all others are done. Shared features stay together."""
+        """So that the study does not end on one long run. Runs that share features stay together."""
 
         def length(run: Run) -> float:
             return seconds.get(self.plan.key(run.setup), 0) * run.recipe.epochs
@@ -132,7 +132,7 @@ class Runner:
         return [run for _, group in sharing for run in sorted(group, key=length, reverse=True)]
 
     def _keep(self, finished: Finished, total: int, activity: str, console: Console) -> None:
-        """Only this process writes, and each result as it arrives, so a stop loses just the runs under way."""
+        """Only this process writes, each result as it arrives, so a stop loses just the runs under way."""
         columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
         with Progress(
             activity, *columns, console=console, disable=not console.is_terminal or not total

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from faultgraph.bench.cli.flags import Input, read_flags
+
 app = typer.Typer(help="Measure speed. Without a command, that of the kernel.")
 
 
@@ -92,3 +94,49 @@ def kernel(
     finally:
         if out and measurements:  # an interrupted sweep keeps what it measured
             print("\nWrote", *report.write_files(measurements, environment, out))
+
+
+@app.command()
+def models(
+    names: Annotated[
+        str, typer.Option("--models", help="Such as sa_lgcn,gcn,my_net.py:MyNet.")
+    ] = "sa_lgcn,gin_st,gcn",
+    batch: Annotated[str, typer.Option(metavar="N,N", help="Batch sizes.")] = "1,16,64",
+    input_: Input = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="A model's setting, such as hidden=128,1024, or window, nodes, sensors or precision.",
+        ),
+    ] = None,
+    channels: Annotated[int, typer.Option(min=1, max=1024, help="How many sensors.")] = 1,
+    classes: Annotated[int, typer.Option(min=2, max=10_000, help="How many classes.")] = 10,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    threads: Annotated[
+        int | None, typer.Option(min=1, max=1024, help="CPU threads; by default torch's own.")
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=0, max=3600, help="Time to spend on each latency.")] = 1.0,
+    out: Annotated[
+        Path | None, typer.Option(file_okay=False, help="Folder for models.json and a Chrome trace.")
+    ] = None,
+) -> None:
+    """Break a training step and an inference call into stages, with FLOPs, memory and latency."""
+    changes = read_flags({"models": names, "input": input_}, assignments)
+    batches = read_flags({"batch": batch}, None)["batch"]
+
+    import torch
+
+    from faultgraph.bench.profiling.kernel.measure import choose_device
+    from faultgraph.bench.profiling.networks.profile import profile_models
+    from faultgraph.bench.profiling.networks.subjects import find_subjects
+    from faultgraph.bench.profiling.timing import steady_allocator
+
+    subjects = find_subjects(changes, channels, classes)
+    if threads:
+        torch.set_num_threads(threads)
+    steady_allocator()
+    profile_models(
+        subjects, batches if isinstance(batches, list) else [batches], choose_device(device), seconds, out
+    )

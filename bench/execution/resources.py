@@ -54,7 +54,7 @@ class Resources:
         return [str(device)]
 
     def share(self, runs: int) -> tuple[int, int]:
-        """Jobs and threads. They follow from all `runs`, not the missing ones, so a resumed study is the same."""
+        """Jobs and threads. They follow from all `runs`, not the missing ones, so resuming changes none."""
         cores, devices = usable_cores(), self.devices()
         if self.jobs is None:
             fitting = psutil.virtual_memory().total // WORKER_BYTES

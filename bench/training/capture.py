@@ -24,7 +24,7 @@ TOLERANCE = 1e-2
 
 
 class CapturedStep:
-    """Called like `step`, on batches of one shape. The first call captures it, or finds that it must run eagerly."""
+    """Called like `step`, on batches of one shape. The first call captures it, or settles for eager."""
 
     def __init__(self, step: Step) -> None:
         self.step = step

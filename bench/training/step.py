@@ -10,7 +10,7 @@ from faultgraph.models.recipe import Recipe
 
 
 class Step:
-    """`step(x, y)` trains on a batch, and adds its loss and accuracy to `totals`. It never waits for a GPU."""
+    """`step(x, y)` trains on a batch, and adds its loss and accuracy to `totals`. It never synchronises."""
 
     def __init__(self, network: Network, recipe: Recipe, class_weights: Tensor | None = None) -> None:
         self.network, self.recipe, self.class_weights = network, recipe, class_weights

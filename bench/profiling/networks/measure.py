@@ -1,0 +1,104 @@
+"""Latency, stages, FLOPs and memory of a workload, and its trace."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from faultgraph.bench.profiling.networks.stages import STAGES, Stages
+from faultgraph.bench.profiling.networks.workloads import Inference
+from faultgraph.bench.profiling.timing import wall_clock
+from faultgraph.bench.training.inputs import synchronize
+
+WARM_UP_CALLS, LEAST_CALLS, ROUNDS = 2, 5, 9
+TRACED_CALLS = 3
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """`calls_ms` has each whole call. The stages are medians of other calls, made with a clock inside."""
+
+    case: str
+    model: str
+    kind: str
+    batch: int
+    device: str
+    calls_ms: list[float]
+    stages_ms: dict[str, float]
+    stage_flops: dict[str, int]
+    peak_memory_mb: float
+
+    @property
+    def median_ms(self) -> float:
+        return float(np.median(self.calls_ms))
+
+    @property
+    def p99_ms(self) -> float:
+        return float(np.percentile(self.calls_ms, 99))
+
+    @property
+    def rounds_ms(self) -> list[float]:
+        """Medians of consecutive calls, which show the machine's drift where single calls show its noise."""
+        return [
+            float(np.median(part)) for part in np.array_split(self.calls_ms, min(ROUNDS, len(self.calls_ms)))
+        ]
+
+    @property
+    def samples_per_s(self) -> float:
+        return 1e3 * self.batch / float(np.mean(self.calls_ms))
+
+    @property
+    def flops(self) -> int:
+        skipped = "features" if self.kind == "training" else None
+        return sum(count for stage, count in self.stage_flops.items() if stage != skipped)
+
+
+def measure(work: Inference, seconds: float) -> Measurement:
+    def now_ms() -> float:
+        synchronize(work.device)
+        return 1e3 * time.perf_counter()
+
+    clock = wall_clock(work.device)
+    clock(work.whole, WARM_UP_CALLS)
+    calls = _repeat(lambda: 1e3 * clock(work.whole, 1), seconds)
+    staged = _repeat(lambda: _stages(work, now_ms), seconds / 4)
+    stages_ms = {
+        name: float(np.median([one[name] for one in staged])) for name in STAGES if name in staged[0]
+    }
+    with FlopCounterMode(display=False) as counter:
+        flops = {name: int(count) for name, count in _stages(work, counter.get_total_flops).items()}
+    described = work.name, work.subject.name, work.kind, work.batch, work.device.type
+    return Measurement(*described, calls, stages_ms, flops, work.peak_bytes() / 2**20)
+
+
+def write_trace(workloads: Iterable[Inference], path: Path) -> None:
+    """A few calls of each workload, in Chrome's trace format."""
+    with torch.profiler.profile(record_shapes=True) as profiler:
+        for work in workloads:
+            for _ in range(TRACED_CALLS):
+                with torch.profiler.record_function(work.name):
+                    _stages(work, float, traced=True)
+            synchronize(work.device)
+    profiler.export_chrome_trace(str(path))
+
+
+def _stages(work: Inference, read: Callable[[], float], traced: bool = False) -> dict[str, float]:
+    stages = Stages(read, work.device, traced)
+    with stages.watching(work.network):
+        work.in_stages(stages)
+    return stages.totals
+
+
+def _repeat(call: Callable[[], Result], seconds: float) -> list[Result]:
+    results: list[Result] = []
+    deadline = time.perf_counter() + seconds
+    while len(results) < LEAST_CALLS or time.perf_counter() < deadline:
+        results.append(call())
+    return results

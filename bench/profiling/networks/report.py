@@ -1,0 +1,63 @@
+"""Measurements of models as text and as JSON."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from tabulate import tabulate
+
+from faultgraph.bench.profiling.networks.measure import Measurement
+from faultgraph.bench.profiling.networks.stages import STAGES
+
+CALLS_FOR_P99 = 100
+LEGEND = (
+    f"* From fewer than {CALLS_FOR_P99} calls, so about the slowest of them; raise --seconds.\n"
+    "A study computes features once, so a training step's time leaves them out."
+)
+
+
+def model_text(measurements: Sequence[Measurement]) -> str:
+    """Two tables for one model: whole calls, and their stages."""
+    calls, stages = [], []
+    for one in measurements:
+        case = {"": one.kind, "batch": str(one.batch)}
+        calls.append(
+            case
+            | {
+                "median ms": f"{one.median_ms:.3f}",
+                "p99 ms": f"{one.p99_ms:.3f}" + "*" * (len(one.calls_ms) < CALLS_FOR_P99),
+                "samples/s": f"{one.samples_per_s:,.0f}",
+                "MFLOP": f"{one.flops / 1e6:,.1f}",
+                "GFLOP/s": f"{one.flops / one.median_ms / 1e6:,.1f}",
+                "peak MB": f"{one.peak_memory_mb:,.1f}",
+            }
+        )
+        times = {
+            f"{name} ms": f"{one.stages_ms[name]:.3f}" if name in one.stages_ms else "" for name in STAGES
+        }
+        stages.append(case | times)
+    tables = [tabulate(rows, "keys", stralign="right", disable_numparse=True) for rows in (calls, stages)]
+    return "\n\n".join([f"{measurements[0].model} on {measurements[0].device}", *tables])
+
+
+def as_json(measurements: Sequence[Measurement], environment: dict[str, Any]) -> dict[str, Any]:
+    timings = [
+        {name: value for name, value in asdict(one).items() if name != "calls_ms"}
+        | {
+            "contender": "ours",
+            "samples_ms": one.rounds_ms,
+            "calls": len(one.calls_ms),
+            "median_ms": one.median_ms,
+            "p99_ms": one.p99_ms,
+            "samples_per_s": one.samples_per_s,
+            "flops": one.flops,
+        }
+        for one in measurements
+    ]
+    return {
+        "format": "faultgraph-profile",
+        "version": 1,
+        "kind": "models",
+        "environment": environment,
+        "timings": timings,
+    }

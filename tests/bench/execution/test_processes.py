@@ -1,0 +1,40 @@
+import os
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from faultgraph.bench import Study
+from faultgraph.bench.execution import processes
+from faultgraph.bench.execution.resources import Resources
+from faultgraph.bench.runner import Runner
+
+
+@pytest.mark.parametrize(
+    ("cores", "jobs", "started"), [(1, None, 0), (2, None, 1), (64, None, 4), (8, 2, 2), (8, 0, 0)]
+)
+def test_a_head_start_uses_idle_cores_and_stops_what_nobody_took(monkeypatch, cores, jobs, started):
+    stopped = []
+    monkeypatch.setattr(processes, "usable_cores", lambda: cores)
+    monkeypatch.setattr(processes, "_start", lambda: SimpleNamespace(shutdown=lambda **_: stopped.append(1)))
+    with processes.head_start(jobs):
+        assert len(processes._early) == started
+        processes.take_process()
+    assert len(stopped) == max(0, started - 1)
+
+
+def test_a_worker_that_is_still_loading_can_be_stopped(monkeypatch):
+    monkeypatch.setattr(processes, "usable_cores", lambda: 2)
+    with processes.head_start(1):
+        [pid] = processes._early[0]._processes
+        assert psutil.Process(pid).ppid() == os.getpid()
+    assert not psutil.pid_exists(pid)
+
+
+def test_long_runs_go_first_among_those_that_share_features(tones, tiny, tmp_path):
+    study = Study(tones, {"mlp": {}, "gcn": {}, "gin": {"epochs": 30}}, **tiny)
+    runner = Runner(study, tmp_path, Resources("cpu"))
+    seconds = {runner.plan.key(run.setup): 2 if run.setup.model == "gcn" else 1 for run in runner.runs}
+    ordered = runner._longest_first(runner.runs, seconds)
+    assert [run.setup.model for run in ordered] == ["gin", "gcn", "mlp"] * 2
+    assert [run.task for run in ordered] == [run.task for run in runner.runs]

@@ -1,0 +1,137 @@
+"""Five-seed studies beside PyG and DGL, against the speed targets. Exits with 1 if one is missed.
+
+    python -m tests.benchmarks.peers [gcn:128 gin:1024 ...] [--data cwru] [--epochs N] [--device cuda]
+
+All three run on the same worker processes, which have loaded their libraries before the clock starts.
+"""
+
+import argparse
+import sys
+import time
+from statistics import fmean, geometric_mean
+
+import torch
+from tabulate import tabulate
+
+from faultgraph.bench import Study
+from faultgraph.bench.environment import describe_environment
+from faultgraph.bench.execution.resources import Resources
+from faultgraph.bench.execution.worker import Failure
+from faultgraph.bench.results.records import scored_group
+from faultgraph.bench.study.plan import Plan
+
+from .floor import Floor
+from .training import Trial
+
+PAPER_WIDTHS = {"sa_lgcn": 1024, "gin_st": 64, "gcn": 1024, "gat": 1024, "chebynet": 1024, "gin": 1024}
+CASES = [f"{model}:{width}" for model, paper in PAPER_WIDTHS.items() for width in (128, paper)]
+SEEDS, WIDE = 5, 512
+# Far fewer than a real study's, so that everything ends in about ten minutes on two cores.
+NARROW_EPOCHS, WIDE_EPOCHS = 10, 3
+MEAN_TARGET, NARROW_TARGET, FLOOR_TARGET, GPU_TARGET = 2, 3, 1.25, 10
+ACCURACY_TOLERANCE = 0.02
+
+
+def make_plan(cases, options, device):
+    models = {"warm-up": {"model": "sa_lgcn", "hidden": 8, "epochs": 1}}
+    for case in cases:
+        model, width = case.split(":")
+        epochs = options.epochs or (WIDE_EPOCHS if int(width) >= WIDE else NARROW_EPOCHS)
+        models[f"{model} {width}"] = {"model": model, "hidden": int(width), "epochs": epochs}
+    plan = Plan(Study(options.data, models, seeds=SEEDS), device)
+    runs = plan.runs()
+    return plan, {
+        name: [r for r in runs if r.setup.model == name and r.task is runs[0].task] for name in models
+    }
+
+
+def perform(workers, jobs):
+    """The seconds that all jobs took together, and their records."""
+    started = time.perf_counter()
+    records = [outcome for _, outcome in workers.perform(jobs)]
+    for record in records:
+        if isinstance(record, Failure):
+            sys.exit(record.details or record.cause)
+    return time.perf_counter() - started, records
+
+
+def study(workers, contender, runs):
+    name = time.time_ns()
+    return perform(workers, [Trial(contender, run, name) for run in runs])
+
+
+def accuracy(record):
+    [test] = (key.split("/")[1] for key in record.arrays if key.endswith("/labels"))
+    predicted = record.arrays[f"{scored_group(test, None)}/probabilities"].argmax(1)
+    return (predicted == record.arrays[f"test/{test}/labels"]).mean()
+
+
+def measure(many, one, contenders, runs):
+    """A row of the table, and the study's speed-up."""
+    seconds, accuracies, alone = {}, {}, {}
+    for contender in contenders:
+        seconds[contender], records = study(many, contender, runs)
+        accuracies[contender] = fmean(map(accuracy, records))
+        alone[contender], _ = study(one, contender, runs[:1])
+    _, [floor] = perform(many, [Floor(runs[0])])
+
+    ratio, alone_ratio = (min(s[peer] for peer in contenders[1:]) / s["ours"] for s in (seconds, alone))
+    over_floor = floor.facts["step"] / floor.facts["floor"]
+    if "dgl" not in contenders:
+        targets = {f"{GPU_TARGET}x": ratio >= GPU_TARGET}
+    elif runs[0].setup.settings["hidden"] >= WIDE:
+        targets = {"not slower": ratio >= 1, "floor": over_floor <= FLOOR_TARGET}
+    else:
+        targets = {"not slower": ratio >= 1, f"{NARROW_TARGET}x": ratio >= NARROW_TARGET}
+    targets["accuracy"] = max(accuracies.values()) - min(accuracies.values()) <= ACCURACY_TOLERANCE
+    row = {
+        "Model": runs[0].setup.model,
+        **{f"{name} s": f"{value:.2f}" for name, value in seconds.items()},
+        "Study": f"{ratio:.2f}x",
+        "Alone s": f"{alone['ours']:.2f}",
+        "Alone": f"{alone_ratio:.2f}x",
+        "Step ms": f"{floor.facts['step']:.1f}",
+        "Step / floor": f"{over_floor:.2f}",
+        "Accuracy %": " / ".join(f"{100 * value:.1f}" for value in accuracies.values()),
+        "Missed": ", ".join(name for name, held in targets.items() if not held),
+    }
+    return row, ratio
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cases", nargs="*", metavar="MODEL:WIDTH", default=CASES)
+    parser.add_argument("--data", default="cwru", help="its first task is used")
+    parser.add_argument("--epochs", type=int)
+    parser.add_argument("--device")
+    options = parser.parse_args()
+    for case in options.cases:
+        model, _, width = case.partition(":")
+        if model not in PAPER_WIDTHS or not width.isdigit():
+            parser.error(f"{case} is not MODEL:WIDTH with one of {', '.join(PAPER_WIDTHS)}")
+
+    resources = Resources(options.device)
+    device = torch.device(resources.devices()[0])
+    contenders = ["ours", "pyg"] if device.type == "cuda" else ["ours", "pyg", "dgl"]
+    plan, runs = make_plan(options.cases, options, device)
+    print(describe_environment(device), "jobs and threads:", resources.share(SEEDS), file=sys.stderr)
+    with resources.workers(plan, SEEDS, SEEDS) as many, resources.workers(plan, 1, 1) as one:
+        warm_up = runs.pop("warm-up")
+        for contender in contenders:
+            study(many, contender, warm_up)
+            study(one, contender, warm_up[:1])
+        rows, ratios = [], []
+        for seeds in runs.values():
+            row, ratio = measure(many, one, contenders, seeds)
+            print(*row.values(), sep=" | ", file=sys.stderr)
+            rows.append(row)
+            ratios.append(ratio)
+
+    print(tabulate(rows, "keys", "github", disable_numparse=True))
+    mean, target = geometric_mean(ratios), GPU_TARGET if device.type == "cuda" else MEAN_TARGET
+    print(f"\nGeometric mean of the studies: {mean:.2f}x the better peer; the target is {target}x.")
+    sys.exit(int(mean < target or any(row["Missed"] for row in rows)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""A run as a researcher would write it on PyG or DGL, as a job for our own workers.
+
+It shares our features, initial weights, batch order and dropout masks, so it differs by rounding alone.
+"""
+
+import copy
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+
+from faultgraph.bench.results.records import Record, scored_group
+from faultgraph.bench.training import inputs
+from faultgraph.bench.training.batches import Batches
+from faultgraph.bench.training.inputs import Examples, prepare
+from faultgraph.bench.training.run import Run
+from faultgraph.models.ops.reference import knn_graph
+
+from . import networks, with_dgl, with_pyg
+
+LIBRARIES = {"pyg": with_pyg, "dgl": with_dgl}
+EVALUATION_BATCH = 128
+
+_graphs = {}
+_study = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`run` by "ours", "pyg" or "dgl". Each `study` starts without features or graphs, and pays for them."""
+
+    contender: str
+    run: Run
+    study: object
+
+    @property
+    def key(self):
+        return self.run.key
+
+    @property
+    def setup(self):
+        return self.run.setup
+
+    def perform(self, context):
+        global _study
+        if self.study != _study:
+            _study = self.study
+            inputs._features.clear()
+            _graphs.clear()
+        if self.contender == "ours":
+            return self.run.perform(context)
+        return train_and_test(LIBRARIES[self.contender], self.run, context)
+
+
+def build_graphs(library, name, examples, k):
+    adjacency = knn_graph(examples.x, k)
+    is_edge, weights = networks.edge_weights(name, adjacency)
+    _, target, source = is_edge.nonzero().T
+    counts = is_edge.sum((1, 2)).tolist()
+    raw = adjacency[is_edge].split(counts) if name == "sa_lgcn" else [None] * len(counts)
+    columns = source.split(counts), target.split(counts), weights[is_edge].split(counts), raw
+    return [library.example(*row) for row in zip(*columns, examples.x, examples.y, strict=True)]
+
+
+def train_and_test(library, run, context):
+    ours, device = context.build(run.setup, run.seed)
+    name, recipe, task = context.spec.name, run.recipe, run.task
+    with torch.random.fork_rng([]):
+        model = networks.build(library, name, ours.model).to(device)
+
+    def graphs_of(samples):
+        if (key := samples.ids(context.dataset).tobytes()) not in _graphs:
+            examples = prepare(context.dataset, samples, run.setup.inputs, device)
+            _graphs[key] = build_graphs(library, name, examples, ours.graph_builder.k)
+        return _graphs[key]
+
+    def load(graphs, batches):
+        with torch.random.fork_rng([]):  # a loader draws a seed, which would change the dropout masks
+            loader = iter(library.loader(graphs, batches))
+        return (library.unpack(batch, device) for batch in loader)
+
+    def collated(samples):
+        return list(
+            load(
+                graphs_of(samples),
+                [rows.tolist() for rows in torch.arange(len(samples)).split(EVALUATION_BATCH)],
+            )
+        )
+
+    @torch.no_grad()
+    def predict(batches):
+        model.eval()
+        return torch.cat([model(graphs, x)[0] for graphs, x, _ in batches])
+
+    train, validation = graphs_of(task.train), collated(task.validation)
+    labels = torch.cat([y for _, _, y in validation])
+    numbers = Examples(torch.zeros(len(train), 1, 1), torch.arange(len(train)))
+    order = Batches(numbers, recipe.batch_size, task.epoch_samples, run.seed, torch.device("cpu"))
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+    best_loss = torch.inf
+    for epoch in range(recipe.epochs):
+        optimizer.param_groups[0]["lr"] = recipe.learning_rate(epoch)
+        model.train()
+        for graphs, x, y in load(train, [rows.tolist() for _, rows in order]):
+            logits, extra_loss = model(graphs, x)
+            optimizer.zero_grad()
+            (F.cross_entropy(logits, y) + extra_loss).backward()
+            optimizer.step()
+        if (loss := F.cross_entropy(predict(validation), labels).item()) <= best_loss:
+            best_loss, best_state = loss, copy.deepcopy(model.state_dict())
+    model.load_state_dict(best_state)
+
+    arrays = {}
+    for test, samples in task.tests.items():
+        arrays[f"test/{test}/labels"] = samples.labels(context.dataset)
+        arrays[f"{scored_group(test, None)}/probabilities"] = (
+            predict(collated(samples)).softmax(1).cpu().numpy()
+        )
+    return Record({"validation_loss": best_loss}, arrays)
