@@ -35,7 +35,7 @@ def empty(like: Tensor, *shape: int) -> Tensor:
 
 
 def _take_block(size: int) -> mmap.mmap:
-    for block in tuple(_spare_blocks):
+    for block in reversed(tuple(_spare_blocks)):  # the latest may still be in the cache
         if size <= len(block) <= 2 * size:
             with suppress(ValueError):  # another thread took it first
                 _spare_blocks.remove(block)

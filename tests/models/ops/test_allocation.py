@@ -38,3 +38,9 @@ def test_a_pooled_result_is_an_ordinary_tensor():
     torch.testing.assert_close(basis[:2], knn_legendre(x[:2], order=3)[0], rtol=0, atol=0)
     basis.mul_(2)[:, :, 0].sum().backward()
     assert (x.grad == 2).all()
+
+
+def test_a_loop_gets_the_same_block_each_time():
+    tensors = [allocation.empty(LIKE, 3 << 20) for _ in range(3)]
+    tensors.clear()
+    assert len({allocation.empty(LIKE, 3 << 20).data_ptr() for _ in range(4)}) == 1
