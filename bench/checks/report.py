@@ -17,6 +17,8 @@ from faultgraph.models.registry import find_model
 from faultgraph.models.settings import refuse_unknown, settings_of, validate_settings
 from faultgraph.models.spec import ModelSpec
 
+MAX_POINTS = 2**22
+
 
 class Finding(NamedTuple):
     check: str
@@ -68,6 +70,12 @@ def run_checks(model: str | ModelSpec | Callable[..., Any], /, **settings: Any) 
     shape = validate_settings(create_features, shape, "the input")
     if spec.input is not None:
         shape["input"] = spec.input
+    sizes = settings_of(create_features) | shape
+    if (points := sizes["channels"] * sizes["nodes"] * sizes["window"]) > MAX_POINTS:
+        raise ModelError(
+            f"A checked sample has at most {MAX_POINTS:,} points, got {points:,}; lower window, nodes or "
+            "channels."
+        )
 
     with _generators_restored(), torch.enable_grad():
         subject = Subject(spec, create_features(**shape), own)

@@ -12,11 +12,10 @@ from torch import Tensor
 
 from faultgraph.models.dgl_import import dgl
 from faultgraph.models.errors import ModelError
+from faultgraph.models.ops.checks import MAX_NODES
 
 # A packed adjacency with features [graphs, nodes, F], or a batched DGLGraph with features [all nodes, F].
 Graph: TypeAlias = Any
-
-MAX_DENSE_NODES = 8192
 
 
 def _edge_list(adjacency: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -94,9 +93,9 @@ class SizeGroups:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         sizes = graph.batch_num_nodes().long()
-        if (largest := int(sizes.max())) > MAX_DENSE_NODES:
+        if (largest := int(sizes.max())) > MAX_NODES:
             raise ModelError(
-                f"Polynomial filters, pooling and attention work on dense graphs of up to {MAX_DENSE_NODES} "
+                f"Polynomial filters, pooling and attention work on dense graphs of up to {MAX_NODES} "
                 f"nodes, got {largest}; gcn, gat, gin and graphsage take larger ones."
             )
         starts = sizes.cumsum(0) - sizes

@@ -76,4 +76,7 @@ class DiffPool(nn.Module):
         if self.training:
             link = torch.linalg.matrix_norm(adjacency - assignment @ assignment.mT) / x.shape[1] ** 2
             loss = link - (assignment * log_assignment).sum(-1).mean(-1)
-        return Pooled(assignment.mT @ adjacency @ assignment, assignment.mT @ x, loss=loss)
+        # When one cluster takes every node, the others' edges vanish. The next filter divides by their
+        # lambda_max, so without a floor its gradient overflows.
+        floored = assignment.clamp_min(1e-6)
+        return Pooled(floored.mT @ adjacency @ floored, assignment.mT @ x, loss=loss)

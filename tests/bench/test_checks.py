@@ -163,6 +163,8 @@ def test_a_bad_setting_is_an_error_and_not_a_finding():
         run_checks("gcn", windw=64)
     with pytest.raises(ModelError, match="k=12 needs at least 13 nodes"):
         run_checks("gcn", k=12, hidden=8)
+    with pytest.raises(ModelError, match="at most 4,194,304 points"):
+        run_checks("gcn", window=10**9)
 
 
 def test_the_command_exits_with_its_verdict(cli, tmp_path):

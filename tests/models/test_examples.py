@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,14 @@ MODELS = [f"{EXAMPLES}/dgl_model.py:SageNet", f"{EXAMPLES}/packed_model.py:Smoot
 @pytest.mark.parametrize("model", MODELS)
 def test_the_examples_pass_the_checks(model):
     assert not check_model(model).failed
+
+
+@pytest.mark.parametrize(("page", "marker"), [("models.md", "to_dgl"), ("own-model.md", "build_network")])
+def test_the_docs_snippets_run(page, marker):
+    blocks = re.findall(r"```python\n(.*?)```", (EXAMPLES.parent / "docs" / page).read_text(), re.DOTALL)
+    names = {}
+    exec(next(block for block in blocks if marker in block), names)
+    assert names["logits"].shape == (8, 10)
 
 
 def test_the_examples_learn_in_a_study(cli, tones, tmp_path):

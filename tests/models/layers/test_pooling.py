@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from faultgraph.models import dgl
 from faultgraph.models.graphs.convert import SizeGroups
 from faultgraph.models.layers.pooling import DiffPool, Projection, ScorePool, pooled_size
+from faultgraph.models.ops import legendre_basis
 
 
 def first_feature(adjacency, x):
@@ -74,3 +75,13 @@ def test_diffpool_agrees_with_pyg():
     torch.testing.assert_close(
         (pooled.x, pooled.adjacency, pooled.loss[0]), (expected_x, expected_adjacency, link + entropy)
     )
+
+
+@pytest.mark.parametrize("confidence", [10, 50, 90, 95, 100, 200])
+def test_diffpool_keeps_finite_gradients_when_one_cluster_takes_every_node(confidence):
+    torch.manual_seed(0)
+    pool, adjacency, x = DiffPool(4, 3), torch.rand(1, 7, 7), torch.randn(1, 7, 4)
+    pool.assign.bias.data[0] = confidence
+    pooled = pool(adjacency, x)
+    (legendre_basis(pooled.adjacency, pooled.x).sin().sum() + pooled.loss.sum()).backward()
+    assert pool.assign.weight.grad.isfinite().all()
