@@ -84,8 +84,8 @@ def _graph(scenario: Scenario) -> tuple[str, str]:
         finished += len(graphs)
         if graphs:
             detail.append(
-                f"The graph-free control, {control.label}, scores {control.accuracy.mean:.1%}, and the best "
-                f"graph model beside it, {graphs[0].label}, differs by {_change(question.answers[graphs[0]])}."
+                f"The graph-free control, {control.label}, scores {control.accuracy.mean:.1%}. The best "
+                f"graph model, {graphs[0].label}, differs by {_change(question.answers[graphs[0]])}."
             )
     if not finished:
         return "Not known.", "Runs of the graph models or of their control failed."

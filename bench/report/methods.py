@@ -34,6 +34,7 @@ _INPUTS = {
     "time": "the raw waveform",
     "fft": "FFT magnitudes",
     "envelope": "log band energies with log envelope spectra",
+    "robust": "band energies with the whole sample's spectral and modulation features",
     "level": "the unscaled RMS and mean",
 }
 _SCHEDULES = {
@@ -74,7 +75,8 @@ def _experiment(scenarios: list[Scenario]) -> Iterator[str]:
     inputs = _by_models(rows, [_INPUTS.get(row.input, row.input) for row in rows])
     yield f"The input was {listed(text + (f' ({who})' if who else '') for text, who in inputs.items())}."
     trained = [row for row in rows if row.settings.get("epochs")]
-    for recipe, who in _by_models(trained, [_recipe(row.settings) for row in trained]).items():
+    recipes = [_recipe(row.settings) + _augmentation(row.settings) for row in trained]
+    for recipe, who in _by_models(trained, recipes).items():
         yield f"{f'For {who}, training used' if who else 'All networks were trained with'} {recipe}."
     if trained:
         yield "The epoch was chosen on validation samples from the training side."
@@ -102,6 +104,17 @@ def _recipe(settings: dict[str, Any]) -> str:
         if settings.get(key)
     ]
     return listed([*parts, f"{'class-weighted ' * bool(settings.get('class_weighted'))}cross-entropy"])
+
+
+def _augmentation(settings: dict[str, Any]) -> str:
+    parts = ["shifts in time"] if settings.get("augment_shift") else []
+    if (speed := settings.get("augment_speed", 1)) != 1:
+        parts.append(f"changes of speed by up to a factor of {speed:g}")
+    if gain := settings.get("augment_gain_db"):
+        parts.append(f"smooth spectral gain of {gain:g} dB")
+    if (snr := settings.get("augment_snr_db")) is not None:
+        parts.append(f"noise down to an SNR of {decibels(snr)}")
+    return f", on samples augmented by random {listed(parts)}" if parts else ""
 
 
 def _statistics(results: StudyResults) -> str:

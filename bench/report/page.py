@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from faultgraph.bench.report import methods
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.contents import OTHER_TABLES, Answer, Contents, Item, Remark
-from faultgraph.bench.report.figures.sheet import COLUMN, Plot, figure_style
+from faultgraph.bench.report.figures.sheet import Plot, figure_style
 from faultgraph.bench.report.scenarios import count, marks, scenarios_of
 from faultgraph.bench.report.showcase import check_choices
 from faultgraph.bench.report.tables.formats import to_csv, to_latex, to_markdown
@@ -87,7 +87,7 @@ class _Files:
             png, pdf = item.sheet.render()
             formats = {"pdf": pdf, "png": png}
             block |= {"kind": "Plot", "caption": item.caption, "png": base64.b64encode(png).decode()}
-            block |= {"wide": item.sheet.width > COLUMN, "inches": (item.sheet.width, item.sheet.height)}
+            block |= {"inches": (item.sheet.width, item.sheet.height)}
         else:
             formats = {"tex": to_latex(item).encode(), "md": to_markdown(item).encode(), "csv": to_csv(item)}
             block |= {"kind": "Table", "item": item}

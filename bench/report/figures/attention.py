@@ -80,7 +80,7 @@ def attention_plot(showcase: Showcase, contender: Contender) -> Plot | None:
         spatial, cmap=COLOUR_MAP, vmin=0, vmax=top, edgecolors="white", linewidth=0.3 * (nodes <= 64)
     )
     _write_values(axes, spatial, spatial > 0.6 * top)
-    colour_bar(sheet, (_LEFT + _WIDTH + 0.07, _STRIPS_TOP, _STRIP * layers), top, "Gate")
+    colour_bar(sheet, (_LEFT + _WIDTH + 0.07, _STRIPS_TOP, _STRIP * layers), (0, top), "Gate")
     if len(temporal):
         _draw_temporal(sheet, temporal, squares_top, square)
     caption = (
@@ -93,11 +93,11 @@ def attention_plot(showcase: Showcase, contender: Contender) -> Plot | None:
 def _draw_temporal(sheet: Sheet, attention: NDArray[Any], top: float, size: float) -> None:
     layers, nodes, _ = attention.shape
     step = (_WIDTH - size) / max(layers - 1, 1)
-    most = float(np.ceil(20 * np.nanmax(attention)) / 20)
+    least, most = np.floor(100 * attention.min()) / 100, np.floor(100 * attention.max() + 1) / 100
     for layer, weights in enumerate(attention):
         left = _LEFT + layer * step
         axes = framed(sheet.place(left, top, size, size))
-        axes.pcolormesh(weights, cmap=COLOUR_MAP, vmin=0, vmax=most, rasterized=nodes > 64)
+        axes.pcolormesh(weights, cmap=COLOUR_MAP, vmin=least, vmax=most, rasterized=nodes > 64)
         axes.invert_yaxis()
         title = f"Temporal, layer {layer + 1}" if size > 0.9 else f"Layer {layer + 1}"
         sheet.write(left + size / 2, top - 0.03, title, ha="center", va="bottom")
@@ -107,7 +107,7 @@ def _draw_temporal(sheet: Sheet, attention: NDArray[Any], top: float, size: floa
                 axes.text(-0.03 * nodes, node + 0.5, str(node + 1), size=SMALL, ha="right", va="center")
     sheet.write(_LEFT - 0.25, top + size / 2, "Attending node", rotation=90, ha="right", va="center")
     sheet.write(_LEFT + _WIDTH / 2, top + size + LINE + 0.04, "Node attended to", ha="center", va="top")
-    colour_bar(sheet, (_LEFT + _WIDTH + 0.07, top, size), most, "Weight")
+    colour_bar(sheet, (_LEFT + _WIDTH + 0.07, top, size), (least, most), "Weight")
 
 
 def _draw_sample(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from faultgraph.bench.report.figures.accuracy import MOST_LINES, legend_of
 from faultgraph.bench.report.figures.sheet import COLUMN, GREY, PAGE, Plot, Sheet
-from faultgraph.bench.report.scenarios import Contender, count, marks
+from faultgraph.bench.report.scenarios import Contender, marks
 from faultgraph.bench.report.showcase import Showcase
 
 MOST_SEEDS = 10
@@ -36,8 +36,7 @@ def curves_plot(showcase: Showcase, contender: Contender) -> Plot | None:
         _label(axes, measure.capitalize())
     panels[-1].set_xlabel("Epoch")
     sheet.figure.align_ylabels()
-    seeds = count(len(curves["train_loss"]), "seed")
-    caption = f"Training of {contender.label}, with one line for each of {seeds}: {showcase.title}."
+    caption = f"Training of {contender.label}, with a line per seed: {showcase.title}."
     return Plot(showcase.scenario.stem("curves", contender.name), caption, sheet)
 
 

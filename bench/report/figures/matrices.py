@@ -107,7 +107,7 @@ def _draw(
         (panels.left + panels.right) / 2, panels.bottom + LINE + 0.06, column_name, ha="center", va="top"
     )
     length = min(panels.bottom - panels.top, 1.8)
-    colour_bar(sheet, (panels.right + 0.07, middle - length / 2, length), 100, scale_name)
+    colour_bar(sheet, (panels.right + 0.07, middle - length / 2, length), (0, 100), scale_name)
     return sheet
 
 
@@ -123,13 +123,13 @@ def _fill(axes: Axes, matrix: Matrix, number_size: float) -> None:
         )
 
 
-def colour_bar(sheet: Sheet, place: tuple[float, float, float], top: float, label: str) -> None:
-    """A scale from 0 to `top`, at (left, top, length) in inches. It takes 0.45 inches of width."""
+def colour_bar(
+    sheet: Sheet, place: tuple[float, float, float], ends: tuple[float, float], label: str
+) -> None:
+    """A scale at (left, top, length) in inches. It takes 0.45 inches of width."""
     left, upper, length = place
-    scale = ScalarMappable(Normalize(0, top), COLOUR_MAP)
-    bar = sheet.figure.colorbar(
-        scale, sheet.place(left, upper, 0.06, length), ticks=[0, top / 2, top], format="%.3g"
-    )
+    scale = ScalarMappable(Normalize(*ends), COLOUR_MAP)
+    bar = sheet.figure.colorbar(scale, sheet.place(left, upper, 0.06, length), ticks=ends, format="%.3g")
     bar.ax.tick_params(labelsize=SMALL, length=1.5, pad=1)
     bar.outline.set(linewidth=0.4)  # type: ignore[operator]
     bar.set_label(label, size=SMALL, labelpad=1)

@@ -20,8 +20,8 @@ from faultgraph.bench.report.scenarios import Scenario, marks
 from faultgraph.bench.report.tables.cells import p_text
 from faultgraph.bench.statistics import NOT_ENOUGH_EVIDENCE, friedman_ranks
 
-# Inches below the top: the axis of ranks, and the step from one bar to the next.
-_AXIS, _BAR = 0.22, 0.06
+# Inches below the top: the ruler and the axis of ranks. Then the step from one bar to the next.
+_RULER, _AXIS, _BAR = 0.11, 0.36, 0.06
 
 
 def critical_difference_plot(scenario: Scenario) -> Plot | None:
@@ -43,7 +43,7 @@ def critical_difference_plot(scenario: Scenario) -> Plot | None:
     test = f"Friedman p {p if '<' in p else '= ' + p} over {ranking.blocks} test sets"
     if ranking.verdict == NOT_ENOUGH_EVIDENCE:
         test += f": {NOT_ENOUGH_EVIDENCE}"
-    notes = [f"{test}. Critical difference {ranking.critical_difference:.1f}."]
+    notes = [f"{test}. CD: critical difference."]
     if ranking.left_out:
         notes.append(f"Left out: {', '.join(contenders[key].label for key in ranking.left_out)}.")
     sheet = Sheet(width, height, notes + marks(scenario.contenders))
@@ -55,6 +55,11 @@ def critical_difference_plot(scenario: Scenario) -> Plot | None:
         return side + (rank - 1) / (models - 1) * (width - 2 * side)
 
     axes.plot([at(1), at(models)], [_AXIS] * 2, color="black", linewidth=0.7)
+    ruler = [at(1), min(at(1 + ranking.critical_difference), at(models))]
+    end = "|" if 1 + ranking.critical_difference <= models else ">"  # it may be longer than the axis
+    axes.plot(ruler, [_RULER] * 2, color="black", linewidth=0.9, marker="|", markevery=[0])
+    axes.plot(ruler[1], _RULER, color="black", marker=end)
+    axes.text(at(1) - 0.06, _RULER, f"CD {ranking.critical_difference:.1f}", ha="right", va="center")
     fitting = int((width - 2 * side) / 0.2)
     for rank in {1, *MaxNLocator(fitting, steps=[1, 2, 5, 10], integer=True).tick_values(1, models)}:
         if 1 <= rank <= models and (rank == 1 or at(rank) - at(1) > 0.09):

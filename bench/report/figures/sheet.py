@@ -175,15 +175,15 @@ class Sheet:
         handle = 3.0 * TEXT / 72
         labels = [wrap(label, self.width - handle - 4 * EDGE) for label in entries]
         widths = np.array([text_width([label]) + handle for label in labels])
-        fitting = max(
+        fitting = [
             columns
             for columns in range(1, len(labels) + 1)
-            if columns == 1 or sum(map(max, np.array_split(widths, columns))) <= self.width - 2 * EDGE
-        )
+            if sum(map(max, np.array_split(widths, columns))) <= self.width - 2 * EDGE
+        ]
         legend = self.figure.legend(
             [Line2D([], [], **style) for style in entries.values()],
             ["label"] * len(labels),
-            ncols=fitting,
+            ncols=min(fitting, key=lambda columns: -(-len(labels) // columns), default=1),
             loc="lower center",
             bbox_to_anchor=(self.width / 2, self._foot),
             bbox_transform=self.figure.dpi_scale_trans,

@@ -31,6 +31,8 @@ from faultgraph.bench.report.tables.table import (
 )
 from faultgraph.bench.statistics import too_small_to_rank
 
+# A pair of conditions with a longer name than this is headed by keys, which the notes explain.
+LONGEST_PAIR = 16
 _HEADINGS = {"transfer": "training → test condition", "condition": "held-out condition", "specimen": "fold"}
 
 
@@ -55,15 +57,14 @@ def comparison_table(scenario: Scenario, question: Question, kind: str, *names: 
     reference, others = question.reference, list(question.answers)
     columns = [model_column(others), *comparison_columns(list(question.answers.values()))]
     caption = f"Paired differences from {reference.label}: {scenario.title()}."
-    notes = [comparison_note(f"those of {reference.label}"), *marks([reference, *others])]
+    notes = [comparison_note(f"of {reference.label}"), *marks([reference, *others])]
     return Table(scenario.stem(kind, *names), caption, columns, notes)
 
 
 def conditions_table(scenario: Scenario) -> Table:
     heading = _HEADINGS.get(scenario.first.split, "condition")
     caption = f"Accuracy (%) by {heading}: {scenario.title()}."
-    columns = _by_task(scenario, scenario.contenders)
-    return Table(scenario.stem("conditions"), caption, columns, _notes(scenario, scenario.contenders))
+    return _by_task(scenario, scenario.contenders, scenario.stem("conditions"), caption)
 
 
 def summary_table(scenario: Scenario) -> Table:
@@ -101,7 +102,7 @@ def ablation_table(scenario: Scenario, question: Question) -> Table:
     family = [question.reference, *question.answers]
     caption = f"Accuracy (%) of {question.reference.label} and its ablations: {scenario.title()}."
     name = scenario.stem("ablation", question.reference.name)
-    return Table(name, caption, _by_task(scenario, family), _notes(scenario, family))
+    return _by_task(scenario, family, name, caption)
 
 
 def transfer_table(scenario: Scenario) -> Table:
@@ -170,7 +171,7 @@ def two_value_table(series: Series) -> Table | None:
         return None
     columns = [model_column(line.whole for line in series.lines), *comparison_columns(comparisons)]
     caption = f"Paired differences of {series.axis}={second} from {series.axis}={first}: {series.title}."
-    notes = [comparison_note(f"those with {series.axis}={first}"), *series.notes]
+    notes = [comparison_note(f"with {series.axis}={first}"), *series.notes]
     return Table(f"{series.name}-differences", caption, columns, notes)
 
 
@@ -180,10 +181,19 @@ def device_column(contenders: Sequence[Contender]) -> list[Column]:
     return [words("Device", (d or MISSING for d in devices))] if len(set(devices) - {""}) > 1 else []
 
 
-def _by_task(scenario: Scenario, contenders: Sequence[Contender]) -> list[Column]:
+def _by_task(scenario: Scenario, contenders: Sequence[Contender], name: str, caption: str) -> Table:
+    headers, notes = [task_name(task) for task in scenario.tasks], _notes(scenario, contenders)
+    if scenario.first.split == "transfer" and max(map(len, headers)) > LONGEST_PAIR:
+        conditions = dict.fromkeys(condition for task in scenario.tasks for condition in task)
+        keys = {condition: f"C{place}" for place, condition in enumerate(conditions, 1)}
+        headers = [task_name((keys[train_on], keys[test_on])) for train_on, test_on in scenario.tasks]
+        notes.insert(0, "; ".join(f"{key}: {condition}" for condition, key in keys.items()) + ".")
     columns = [model_column(contenders)]
-    columns += [mean_column(task_name(t), [c.by_task.get(t) for c in contenders]) for t in scenario.tasks]
-    return columns + ([mean_column("Mean", contenders)] if len(scenario.tasks) > 1 else [])
+    for header, task in zip(headers, scenario.tasks, strict=True):
+        columns.append(mean_column(header, [contender.by_task.get(task) for contender in contenders]))
+    if len(headers) > 1:
+        columns.append(mean_column("Mean", contenders))
+    return Table(name, caption, columns, notes)
 
 
 def _trial_cell(accuracy: float | None) -> Cell:
@@ -197,8 +207,8 @@ def _test_samples(contenders: Sequence[Contender]) -> Column:
 
 
 def _notes(scenario: Scenario, shown: Sequence[Selection]) -> list[str]:
-    spread = spread_note(scenario)
+    notes = [spread_note(scenario)]
     if len(scenario.tasks) > 1:
-        spread += f" Overall figures average a seed's {count(len(scenario.tasks), 'task')} first."
+        notes.append(f"Overall figures average a seed's {count(len(scenario.tasks), 'task')} first.")
     too_small = too_small_to_rank(scenario.results, scenario.numbers)
-    return [spread, *marks(shown), *([too_small] if too_small else [])]
+    return [*notes, *marks(shown), *([too_small] if too_small else [])]

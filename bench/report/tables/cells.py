@@ -69,7 +69,7 @@ def comparison_columns(comparisons: Sequence[Comparison | None]) -> list[Column]
 
 def comparison_note(reference: str) -> str:
     return (
-        f"Δ: points of accuracy less {reference} on the same samples, with its unadjusted interval. "
+        f"Δ: accuracy minus that {reference}, in points on the same samples, with its unadjusted interval. "
         "h: Cohen's effect size. p and the verdict are after Holm's correction."
     )
 

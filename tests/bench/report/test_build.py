@@ -1,0 +1,129 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from faultgraph.bench.errors import UsageError
+from faultgraph.bench.report import page
+from faultgraph.bench.report.build import write_report
+from faultgraph.bench.report.choices import Choices
+from faultgraph.bench.results.study_results import StudyResults
+
+
+@pytest.fixture
+def renders(monkeypatch):
+    """Stands in for the rendering: the report's files are whatever `files` holds."""
+
+    class Renders:
+        count, files = 0, None
+
+    def render(results, choices):
+        Renders.count += 1
+        return Renders.files | {"report.html": b"page"}
+
+    Renders.files = {"tables/a.md": b"a", "figures/b.png": b"b", "figures/c.png": b"c"}
+    monkeypatch.setattr(page, "render_report", render)
+    return Renders
+
+
+def test_writes_again_only_when_something_changed(make_results, renders):
+    results = make_results({"a": 0.9})
+    run = next((results.folder / "runs").iterdir())
+    changes = [
+        lambda: None,
+        lambda: (results.folder / "tables/a.md").unlink(),
+        lambda: os.utime(run, (1, 1)),
+        lambda: setattr(results.manifest, "name", "another"),
+        lambda: (results.folder / ".report.json").write_text("{"),
+    ]
+    for number, change in enumerate(changes, 1):
+        change()
+        for _ in range(2):
+            assert write_report(results) == results.folder / "report.html"
+            assert renders.count == number
+    write_report(results, fresh=True)
+    write_report(results, Choices(seed=1))
+    assert renders.count == len(changes) + 2
+
+
+def test_removes_its_stale_files_and_loses_nobody_elses(make_results, renders):
+    results = make_results({"a": 0.9})
+    write_report(results)
+    for name in ["tables/mine.md", "tables/a.md", "figures/c.png"]:
+        (results.folder / name).write_text("mine")
+    renders.files = {"tables/a.md": b"new"}
+    write_report(results, fresh=True)
+    assert not (results.folder / "figures/b.png").exists()
+    assert (results.folder / "tables/a.md").read_text() == "new"
+    for name in ["tables/mine.md", "history/a.1.md", "figures/c.png"]:
+        assert (results.folder / name).read_text() == "mine"
+
+
+def test_a_folder_that_cannot_be_written_is_named(make_results, renders):
+    results = make_results({"a": 0.9})
+    (results.folder / "tables").touch()
+    with pytest.raises(UsageError, match=r"Cannot write the report to .*tables"):
+        write_report(results)
+
+
+def test_every_table_and_figure_has_its_formats_and_marks(awkward):
+    tables, figures = awkward.folder / "tables", awkward.folder / "figures"
+    for folder, suffixes in [(tables, {".md", ".csv", ".tex"}), (figures, {".pdf", ".png"})]:
+        for stem in {path.stem for path in folder.iterdir()}:
+            assert {path.suffix for path in folder.glob(f"{stem}.*")} == suffixes
+    for path in tables.iterdir():
+        text = path.read_text(encoding="utf-8-sig")
+        assert "Simulated data" in text
+        assert "Optimistic split" in text
+        assert ("ncgcn" in text) == ("Stand-in" in text)
+        assert ("50" + ("\\%" if path.suffix == ".tex" else "%") in text) == ("failed runs" in text)
+    assert all("正常" in path.read_text(encoding="utf-8") for path in tables.glob("recall.*"))
+
+
+def test_pdf_figures_carry_the_marks_as_text(awkward):
+    if not shutil.which("pdftotext"):
+        pytest.skip("needs pdftotext")
+    for path in (awkward.folder / "figures").glob("*.pdf"):
+        text = " ".join(subprocess.check_output(["pdftotext", path, "-"], text=True).split())
+        assert "Simulated data. Optimistic split" in text, path.name
+        assert b"/Type3" not in path.read_bytes()
+
+
+def test_names_that_differ_only_in_chinese_get_files_of_their_own(make_study):
+    results = make_study({"甲": 0.9, "乙": 0.8}, insides=False, seeds=1, samples=8, classes=2)
+    write_report(results, Choices(models=("甲", "乙")))
+    paths = re.findall(
+        r'href="(figures/confusion[^"]*png)"', (results.folder / "report.html").read_text("utf-8")
+    )
+    assert len({(results.folder / path).read_bytes() for path in paths}) == 3
+
+
+def test_a_study_whose_runs_all_failed_still_gets_its_report(make_study):
+    results = make_study(
+        {"sa_lgcn": None, "mlp": None}, seeds=2, snrs=[None, 0], tasks=[("a", "a"), ("b", "b")]
+    )
+    assert "the loss became NaN" in write_report(results).read_text(encoding="utf-8")
+
+
+def test_the_command_needs_no_torch(make_study):
+    folder = make_study({"a": 0.9}, insides=False, seeds=1).folder
+    script = (
+        "import sys; from faultgraph.bench.cli import app; app(standalone_mode=False); print(*sys.modules)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script, "report", folder], text=True)
+    assert "report.html" in output
+    assert "torch" not in output.split()
+    assert StudyResults(folder).manifest.command in (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_command_names_what_is_wrong(cli, make_results, tmp_path):
+    status, _, error = cli("report", str(tmp_path / "typo"))
+    assert (status, "holds no finished study" in error) == (2, True)
+    assert not (tmp_path / "typo").exists()
+    folder = str(make_results({"a": 0.9}).folder)
+    for flag, value, cure in [("--models", "b", "a"), ("--condition", "z", "a"), ("--seed", "7", "0, 1, 2")]:
+        status, _, error = cli("report", folder, flag, value)
+        assert (status, f"choose from {cure}." in error) == (2, True)

@@ -1,0 +1,114 @@
+import pytest
+
+from faultgraph.bench.report import evidence
+from faultgraph.bench.report.findings import findings
+from faultgraph.bench.report.methods import methods
+from faultgraph.bench.report.scenarios import scenarios_of
+from faultgraph.bench.report.series import sweep_series
+from faultgraph.bench.report.tables.accuracy import (
+    conditions_table,
+    series_table,
+    summary_table,
+    trials_table,
+)
+from faultgraph.bench.statistics import compare_with
+
+LEADER, EVIDENCE, GRAPH, LEVEL = range(4)
+
+
+@pytest.fixture
+def scenario_of(make_study):
+    return lambda accuracies, **options: scenarios_of(make_study(accuracies, insides=False, **options))[0]
+
+
+def texts(table):
+    return [[cell.text for cell in row] for row in table.rows]
+
+
+def by_input(row):
+    if not row.variant:
+        return {}
+    return {
+        "input": row.variant.removeprefix("input="),
+        "swept": {"input": row.variant.removeprefix("input=")},
+    }
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "question", "answer"),
+    [
+        ({"a": 0.7, "b": 0.9}, LEADER, "b, at 90.0%."),
+        ({"a": 1.0, "b": 1.0, "c": 0.5}, LEADER, "a and b tie at 100.0%."),
+        ({"a": [1.0, None, 1.0], "b": 0.5}, LEADER, "b, at 50.0%."),
+        ({"a": None}, LEADER, "None."),
+        ({"a": 0.9, "b": 0.89, "c": 0.4}, EVIDENCE, "1 of 2 against the leader, a."),
+        ({"a": 0.9, "b": 0.89}, EVIDENCE, "None of 1 against the leader, a."),
+        ({"sa_lgcn": 0.95, "mlp": 0.6}, GRAPH, "Yes: sa_lgcn beats the control."),
+        ({"sa_lgcn": 0.91, "mlp": 0.9}, GRAPH, "Not enough evidence that it did."),
+        ({"sa_lgcn": 0.6, "mlp": 0.95, "cnn": 1.0}, GRAPH, "No."),
+        ({"sa_lgcn": 0.9, "mlp": None}, GRAPH, "Not known."),
+        ({"sa_lgcn": 0.9}, GRAPH, "Not tested."),
+        ({"level": 0.99}, LEVEL, "Yes."),
+        ({"level": 0.88}, LEVEL, "It cannot be ruled out."),
+        ({"level": 0.5}, LEVEL, "No, but it gives part of the label away."),
+        ({"level": 0.26}, LEVEL, "No."),
+        ({"a": 0.9}, LEVEL, "Not tested."),
+    ],
+)
+def test_answers(scenario_of, accuracies, question, answer):
+    assert findings(scenario_of(accuracies, samples=200))[question].answer == answer
+
+
+def test_one_seed_supports_no_difference(scenario_of):
+    assert findings(scenario_of({"a": 1.0, "b": 0.3}, seeds=1))[EVIDENCE].answer == "None."
+
+
+def test_a_named_baseline_gets_holm_and_a_leader_the_correction_for_all_pairs(scenario_of):
+    accuracies = {"a": 0.9, "b": 0.8, "c": 0.78, "d": 0.7}
+    named = scenario_of(accuracies, baseline="a")
+    expected = compare_with(named.results, "a")
+    answers = evidence.against_reference(named).answers.values()
+    assert [answer.p for answer in answers] == pytest.approx(list(expected["p_holm"]))
+    answers = evidence.against_reference(scenario_of(accuracies)).answers.values()
+    assert min(answer.p for answer in answers) == pytest.approx(6 * expected["p"].min())
+
+
+def test_controls_and_ablations_meet_only_the_variant_with_their_input(scenario_of):
+    accuracies = {("sa_lgcn", "input=time"): 0.4, ("sa_lgcn", "input=fft"): 0.9, "cheb_topk": 0.9, "mlp": 0.9}
+    scenario = scenario_of(accuracies, rewrite=by_input)
+    [control] = evidence.against_graph_free(scenario)
+    assert {contender.name for contender in control.answers} == {"sa_lgcn (input=fft)", "cheb_topk"}
+    assert [question.reference.name for question in evidence.ablations(scenario)] == ["sa_lgcn (input=fft)"]
+    [series] = sweep_series([scenario])
+    assert texts(series_table(series)) == [["sa_lgcn", "40.0 ± 0.0", "90.0 ± 0.0"]]
+
+
+def test_values_chosen_by_a_search_are_no_sweep(scenario_of):
+    scenario = scenario_of({"a": 0.9, "b": 0.8}, rewrite=lambda row: {"swept": {"lr": ord(row.model)}})
+    assert not list(sweep_series([scenario]))
+
+
+def test_tables_hold_the_trials_and_hide_no_failure(scenario_of):
+    scenario = scenario_of({"a": [0.9, 0.8, 0.7], "b": [0.9, None, 0.8]})
+    assert texts(trials_table(scenario)) == [
+        ["a", "90.0", "80.0", "70.0", "80.0 ± 10.0"],
+        ["b‡", "90.0", "failed", "80.0", "failed 1/3"],
+    ]
+    assert [row[:4] for row in texts(summary_table(scenario))] == [
+        ["a", "90.0", "70.0", "80.0 ± 10.0"],
+        ["b‡", "–", "–", "failed 1/3"],
+    ]
+
+
+def test_long_pairs_of_conditions_are_headed_by_keys(scenario_of):
+    tasks = [("1500rpm_21MPa", "1200rpm_7MPa"), ("1200rpm_7MPa", "1500rpm_21MPa")]
+    table = conditions_table(scenario_of({"a": 0.9}, tasks=tasks, split="transfer"))
+    assert [column.header for column in table.columns] == ["Model", "C1 → C2", "C2 → C1", "Mean"]
+    assert table.notes[0] == "C1: 1500rpm_21MPa; C2: 1200rpm_7MPa."
+
+
+def test_methods_say_what_was_done(scenario_of):
+    scenario = scenario_of({"a": 0.9, "level": 0.5}, split="random", snrs=[None, -4])
+    text = " ".join(methods(scenario.results))
+    for phrase in ["simulated", "10 consecutive windows of 64", "optimistic", "8 epochs", "−4 dB", "3 seeds"]:
+        assert phrase in text

@@ -1,0 +1,107 @@
+import csv
+import io
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from faultgraph.bench.report.tables.formats import to_csv, to_latex, to_markdown
+from faultgraph.bench.report.tables.table import Cell, Column, Table, one_line, words
+
+LABELS = ["50%_a&b", "[x]", "*y", "a|b", r"\input{z}", "$#~^", "<b>", "λ=5 → 90°", "__init__", "1e3", "007"]
+
+
+def table_of(labels):
+    numbers = [Cell("97.5 ± 0.3", {"mean": 97.5, "sd": 0.3}, best=True)] * len(labels)
+    return Table("t", f"On {labels[0]}.", [words("Model", labels), Column(labels[0], numbers)], [labels[-1]])
+
+
+def compiled(sources, folder):
+    """The log and the text of a document that holds these tables."""
+    if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
+        pytest.skip("needs pdflatex and pdftotext")
+    body = "\\clearpage\n".join(sources)
+    document = (
+        f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}\n{body}\\end{{document}}"
+    )
+    (folder / "paper.tex").write_text(document, encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-2000:]
+    return done.stdout, subprocess.check_output(
+        ["pdftotext", "-layout", "paper.pdf", "-"], cwd=folder, text=True
+    )
+
+
+def test_latex_compiles_and_prints_labels_as_they_are(tmp_path):
+    _, text = compiled([to_latex(table_of(LABELS))], tmp_path)
+    for label in ["50%", "a&b", "[x]", "*y", "a|b", "input{z}", "<b>", "1e3", "007", "97.5 ± 0.3"]:
+        assert label in text
+
+
+def test_latex_of_a_report_compiles(awkward, tmp_path):
+    sources = [path.read_text(encoding="utf-8") for path in (awkward.folder / "tables").glob("*.tex")]
+    latin = [source for source in sources if "正常" not in source]
+    assert len(latin) == len(sources) - 1 >= 8
+    log, _ = compiled(latin, tmp_path)
+    assert "Overfull" not in log
+
+
+def test_wide_and_long_latex_tables_go_on_in_further_floats(tmp_path):
+    names = [f"a long name for model {number} of many" for number in range(50)]
+    columns = [Column(f"{n}hp → {n + 1}hp", [Cell("100.0 ± 10.0", best=True)] * 50) for n in range(13)]
+    log, text = compiled([to_latex(Table("t", "Wide.", [words("Model", names), *columns]))], tmp_path)
+    assert "Overfull" not in log
+    assert "too large" not in log
+    assert text.count("100.0") == 13 * 50
+
+
+class CellTexts(HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.cells, self.tags, self._inside = [], set(), False
+        self.feed(page)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        if tag == "td":
+            self.cells.append("")
+            self._inside = True
+
+    def handle_endtag(self, tag):
+        self._inside &= tag != "td"
+
+    def handle_data(self, data):
+        if self._inside:
+            self.cells[-1] += data
+
+
+@given(st.lists(st.text(r"ab1_*|\`<>[]()&;#!~$= 正" + "\n", min_size=1), min_size=1, max_size=4))
+def test_markdown_renders_labels_as_they_are(labels):
+    labels = [f"x{labels[0]}", *labels[1:], "note"]
+    page = CellTexts(MarkdownIt().enable(["table", "strikethrough"]).render(to_markdown(table_of(labels))))
+    assert page.cells[::2] == [one_line(label) for label in labels]
+    assert page.tags == {"p", "table", "thead", "tbody", "tr", "th", "td", "strong"}
+
+
+def test_csv_has_numbers_and_no_formulas():
+    labels = ["=1+1", "@a", "-x", "正常"]
+    content = to_csv(table_of(labels))
+    assert content.startswith(b"\xef\xbb\xbf")
+    header, *rows = csv.reader(io.StringIO(content.decode("utf-8-sig")))
+    assert header == ["Model", "'=1+1 mean", "'=1+1 sd", "Notes"]
+    assert [row[0] for row in rows] == ["'=1+1", "'@a", "'-x", "正常"]
+    assert rows[0][1:] == ["97.5", "0.3", "On =1+1. 正常"]
+
+
+@given(st.lists(st.integers(1, 30), min_size=1, max_size=15), st.integers(20, 120))
+def test_split_keeps_every_column_in_order(widths, width):
+    columns = [Column(str(index), [Cell("x" * size)]) for index, size in enumerate(widths)]
+    parts = Table("t", "", [words("Model", ["m"]), *columns]).split(width, gap=2, widest=30)
+    assert [column for part in parts for column in part.columns[1:]] == columns
+    for part in parts:
+        assert len(part.columns) == 2 or sum(column.width + 2 for column in part.columns) - 2 <= width
