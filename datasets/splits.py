@@ -29,7 +29,7 @@ class Protocol:
     nodes: Annotated[int, Ge(1), Le(1024)] = 10
     pooled: bool | None = None
     folds: Annotated[int, Ge(2), Le(100)] | None = None
-    stride: Annotated[int, Ge(1)] | None = None
+    stride: Annotated[int, Ge(1), Le(2**40)] | None = None
     budget: Annotated[int, Ge(2)] | None = None
     split_seed: Annotated[int, Ge(0)] = 0
 

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import xxhash
 
+from faultgraph.datasets.copies import shared_signals
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.samples import Samples, overlapping
@@ -96,14 +98,14 @@ def _require_every_class(dataset: Dataset, partition: Partition, protocol: Proto
 
 
 def _require_no_shared_signal(dataset: Dataset, partition: Partition) -> None:
-    """One signal filed under two labels or conditions would be tested on after being trained on."""
-    known = np.unique(np.concatenate([partition.train.recordings, partition.validation.recordings]))
-    tested = np.unique(np.concatenate([samples.recordings for samples in partition.tests.values()]))
-    trained_on = {dataset.recordings[index].digest: index for index in known}
-    for index in tested:
-        twin = trained_on.get(dataset.recordings[index].digest, index)
-        if twin != index:
-            raise DataError(
-                f"{dataset.recordings[twin].name} and {dataset.recordings[index].name} hold the same signal, "
-                "which would be both trained and tested on; remove one of them."
-            )
+    """One signal in two files, whole or in part, would be tested on after being trained on."""
+    known = {*partition.train.recordings.tolist(), *partition.validation.recordings.tolist()}
+    tested = {index for samples in partition.tests.values() for index in samples.recordings.tolist()}
+    for copies in shared_signals(dataset):
+        for first, second in product(sorted(known & copies), sorted(tested & copies)):
+            if first != second:
+                raise DataError(
+                    f"{dataset.recordings[first].name} and {dataset.recordings[second].name} hold the same "
+                    "signal, whole or in part, which would be both trained and tested on. Remove one of them, "
+                    "or give the uncut recording in place of overlapping pieces."
+                )

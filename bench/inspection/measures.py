@@ -12,7 +12,6 @@ from faultgraph.datasets.memory import blocks
 # The length of a sample under the default settings.
 SEGMENT = 10_240
 BATCH_POINTS = 1 << 17
-LANDMARK_POINTS = 32
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Measures:
     """One channel of one recording. The arrays have a value per segment, about that segment's own mean.
 
     The centroid is in cycles per point. It and the kurtosis (3 if Gaussian) are NaN for a flat segment.
-    `landmarks` are the values after each segment's peak, which a copy shares wherever it was cut.
+    A channel is `fine` if it takes many values, unlike a digital one.
     """
 
     rms: NDArray[np.float64]
@@ -38,7 +37,7 @@ class Measures:
     mean: float
     lowest: Extreme
     highest: Extreme
-    landmarks: set[bytes]
+    fine: bool
 
 
 Measured = list[tuple[LabelledRecording, list[Measures]]]
@@ -56,20 +55,16 @@ def measure_dataset(dataset: Dataset) -> Measured:
 def measure(signal: NDArray[np.float32], segment: int) -> Measures:
     segments = signal[: len(signal) // segment * segment].reshape(-1, segment)
     batches = [segments[batch] for batch in blocks(len(segments), max(1, BATCH_POINTS // segment))]
-    mean, rms, kurtosis, centroid, lowest, highest, peak = np.concatenate([*map(_describe, batches)], axis=1)
-    starts = (segment * np.arange(len(segments)) + peak).astype(np.intp)
-    stretches = (signal[start : start + LANDMARK_POINTS] for start in starts)
-    # Runs of a few values, as in a digital or a clipped channel, recur by chance.
-    landmarks = {part.tobytes() for part in stretches if len(set(part.tolist())) > LANDMARK_POINTS // 2}
+    mean, rms, kurtosis, centroid, lowest, highest = np.concatenate([*map(_describe, batches)], axis=1)
+    fine = len(np.unique(segments[np.argmax(rms)])) > 16
     centre, rest = float(mean.mean()), signal[segments.size :]
     extremes = (_extreme(segments, rest, tops, sign, centre) for tops, sign in [(lowest, -1), (highest, 1)])
-    return Measures(rms, kurtosis, centroid, centre, next(extremes), next(extremes), landmarks)
+    return Measures(rms, kurtosis, centroid, centre, next(extremes), next(extremes), fine)
 
 
 def _describe(segments: NDArray[np.float32]) -> NDArray[np.float64]:
-    peak = segments.argmax(axis=1)
     lowest = segments.min(axis=1).astype(np.float64)
-    highest = segments[np.arange(len(segments)), peak].astype(np.float64)
+    highest = segments.max(axis=1).astype(np.float64)
     middle, reach = (highest + lowest) / 2, (highest - lowest) / 2
     with np.errstate(invalid="ignore", divide="ignore"):
         # Scaled to about 1, so that fourth powers fit float32 whatever the unit.
@@ -82,9 +77,7 @@ def _describe(segments: NDArray[np.float32]) -> NDArray[np.float64]:
         squares = np.square(centred, out=centred)
         variance = squares.mean(axis=1)
         kurtosis = np.square(squares, out=squares).mean(axis=1) / variance**2
-    return np.stack(
-        [middle + offset * reach, np.sqrt(variance) * reach, kurtosis, centroid, lowest, highest, peak]
-    )
+    return np.stack([middle + offset * reach, np.sqrt(variance) * reach, kurtosis, centroid, lowest, highest])
 
 
 def _extreme(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from faultgraph.bench.inspection.measures import Measured, Measures
+from faultgraph.datasets.copies import shared_signals
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.names import listing
 from faultgraph.datasets.resampling import same_rate
@@ -31,7 +32,7 @@ def find_traps(dataset: Dataset, measured: Measured) -> list[Trap]:
         *_sample_rate(dataset),
         *_clipping(dataset, measured),
         *_flat(dataset, measured),
-        *_duplicates(measured),
+        *_duplicates(dataset),
         *_missing_classes(dataset),
         *_specimens(dataset),
     ]
@@ -113,8 +114,8 @@ def _piles_up(measures: Measures) -> bool:
 
 def _sharing_the_ceiling(varying: dict[str, Measures]) -> set[str]:
     """Three or more recordings whose peaks, too rare to pile up, end at exactly the set's extreme."""
-    # A signal without landmarks has so few levels that its peaks agree by chance, and so do copies'.
-    fine = {file: one for file, one in varying.items() if one.landmarks}
+    # A coarse signal has so few levels that its peaks agree by chance, and so do copies'.
+    fine = {file: one for file, one in varying.items() if one.fine}
     found = set()
     for end, most in (("lowest", min), ("highest", max)):
         peaks = {file: getattr(one, end).value for file, one in fine.items()}
@@ -136,18 +137,10 @@ def _flat(dataset: Dataset, measured: Measured) -> Iterator[Trap]:
             yield Trap("flat", f"No signal on {name}: it is constant in {listing(files, SHOWN)}.", files)
 
 
-def _duplicates(measured: Measured) -> Iterator[Trap]:
-    first_with: dict[str | bytes, int] = {}
-    pairs: dict[tuple[int, int], None] = {}
-    for place, (recording, measures) in enumerate(measured):
-        if (twin := first_with.setdefault(recording.digest, place)) != place:
-            pairs[twin, place] = None
-            continue
-        for landmark in (landmark for channel in measures for landmark in channel.landmarks):
-            if (twin := first_with.setdefault(landmark, place)) != place:
-                pairs[twin, place] = None
+def _duplicates(dataset: Dataset) -> Iterator[Trap]:
+    pairs = {(min(group), other) for group in shared_signals(dataset) for other in sorted(group)[1:]}
     if pairs:
-        twins = [(measured[first][0], measured[second][0]) for first, second in sorted(pairs)]
+        twins = [(dataset.recordings[first], dataset.recordings[second]) for first, second in sorted(pairs)]
         shown = (f"{b.name} {'equals' if a.digest == b.digest else 'overlaps'} {a.name}" for a, b in twins)
         yield Trap(
             "duplicates",

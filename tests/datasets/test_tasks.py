@@ -7,6 +7,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.signal import resample_poly
 
+from faultgraph.datasets import from_arrays
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.samples import disjoint_samples, overlapping
@@ -161,6 +162,18 @@ def test_one_signal_under_two_conditions_is_refused():
     recordings = (*dataset.recordings[:3], replace(dataset.recordings[1], name="twin", condition="y"))
     with pytest.raises(DataError, match="x/b/0 and twin hold the same signal"):
         make_tasks(replace(dataset, recordings=recordings), Protocol("transfer", **SMALL))
+
+
+@given(seed=st.integers(0, 999), piece=st.integers(500, 30_000))
+def test_overlapping_pieces_of_one_recording_are_refused(seed, piece):
+    whole = np.random.default_rng(seed).standard_normal((2, 3 * piece))
+
+    def pieces(step):
+        return from_arrays([row[i * step :][:piece] for row in whole for i in range(3)], list("aaabbb"))
+
+    assert make_tasks(pieces(piece), Protocol(**SMALL))
+    with pytest.raises(DataError, match="whole or in part"):
+        make_tasks(pieces(piece // 3), Protocol(**SMALL))
 
 
 @pytest.mark.parametrize("split", ["time", "condition", "transfer"])
