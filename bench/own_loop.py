@@ -46,6 +46,6 @@ def load_tasks(data: Any, **settings: Any) -> list[TaskData]:
     for key in settings.keys() - set(known):
         raise UsageError(unknown_name("setting", key, known))
     protocol, treatment = Protocol(**pick(Protocol, settings)), Treatment(**pick(Treatment, settings))
-    (dataset,) = load_data([{"source": data}], settings, protocol.sample_length).values()
+    dataset = load_data(data, settings, protocol.sample_length)
     inputs = treatment.inputs(dataset, protocol, Signals(**pick(Signals, settings)))
     return [TaskData(dataset, task, inputs) for task in make_tasks(dataset, protocol)]

@@ -4,23 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from faultgraph.models.errors import ModelError
+from faultgraph.models.modulation import Modulation
 from faultgraph.models.settings import unknown_name
-
-_TINY = 1e-30
-
-
-def centre(signal: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Split a signal, along its last axis, into a shape of unit deviation, that deviation and the mean."""
-    # Taking the first point away is exact under a large offset, and makes a constant signal exactly zero.
-    first = signal[..., :1]
-    shifted = signal - first
-    mean = shifted.mean(-1, keepdim=True)
-    centred = shifted - mean
-    # Dividing by the peak first keeps the squares in range, whatever the units.
-    peak = centred.abs().amax(-1, keepdim=True).clamp_min(_TINY)
-    bounded = centred / peak
-    deviation = bounded.square().mean(-1, keepdim=True).sqrt()
-    return bounded / deviation.clamp_min(_TINY), deviation * peak, first + mean
+from faultgraph.models.signals import centre
 
 
 class Waveform(nn.Identity):
@@ -117,7 +103,7 @@ class Features(nn.Module):
         self.input, self.sensors = input, sensors
         self.sample_shape = (channels, nodes, window)
         self.scaled = scaling == "sample" and input != "level"
-        self.transform = INPUTS[input](window)
+        self.transform = Modulation(window, nodes) if input == "robust" else INPUTS[input](window)
         if sensors == "features":
             self.nodes, self.channels, self.width = nodes, channels, channels * self.transform.width
         else:
@@ -155,13 +141,13 @@ def create_features(
     is never scaled.
     """
     for kind, name, choices in (
-        ("input", input, tuple(INPUTS)),
+        ("input", input, (*INPUTS, "robust")),
         ("place for sensors", sensors, ("features", "nodes")),
         ("scaling", scaling, ("sample", "none")),
     ):
         if name not in choices:
             raise ModelError(unknown_name(kind, name, choices))
-    shortest = 16 if input == "envelope" else 2
+    shortest = {"envelope": 16, "robust": max(32, -(-Modulation.MIN_POINTS // max(nodes, 1)))}.get(input, 2)
     for name, value, least in (("window", window, shortest), ("nodes", nodes, 1), ("channels", channels, 1)):
         if value < least:
             raise ModelError(f"{input} input needs {name} of at least {least}, got {name}={value}.")

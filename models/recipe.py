@@ -19,6 +19,18 @@ class Recipe:
     class_weighted: bool = False
     label_smoothing: Annotated[float, Ge(0), Lt(1)] = 0.0
     precision: Literal["float32", "bfloat16"] = "float32"
+    epoch_steps: Annotated[int, Ge(1), Le(100_000)] | None = None
+    augment_shift: bool = False
+    augment_speed: Annotated[float, Ge(1), Le(4)] = 1.0
+    augment_gain_db: Annotated[float, Ge(0), Le(20)] = 0.0
+    augment_snr_db: Annotated[float, Ge(-30), Le(30)] | None = None
+    variants: Annotated[int, Ge(1), Le(1_000_000)] = 6400
+
+    @property
+    def augmentation(self) -> tuple[object, ...]:
+        """The settings that change training samples, or nothing if none does."""
+        chosen = (self.augment_shift, self.augment_speed, self.augment_gain_db, self.augment_snr_db)
+        return () if chosen == (False, 1, 0, None) else chosen
 
     def learning_rate(self, epoch: int) -> float:
         """The rate during `epoch`, counted from 0. Every schedule stretches with the number of epochs."""

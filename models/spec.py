@@ -16,7 +16,7 @@ from faultgraph.models.forms import GRAPH_FORMS, Convention, UserGraphSettings
 from faultgraph.models.recipe import Recipe
 from faultgraph.models.settings import REQUIRED, refuse_unknown, settings_of, type_of, validate_settings
 
-Role = Literal["paper", "ablation", "baseline", "stand-in", "control", "user"]
+Role = Literal["paper", "ours", "ablation", "baseline", "stand-in", "control", "user"]
 
 # Facts of the data, which a builder gets if it has a parameter of that name.
 DATA_FACTS = ("num_nodes", "num_sensors")

@@ -13,7 +13,9 @@ NAMES = ("data", "models", "channels", "conditions", "name", "baseline")
 Channels = Annotated[str | None, typer.Option(help="Sensors to read, such as a1,a2.", show_default=False)]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N.", show_default="the GPUs, if any")]
 Epochs = Annotated[str | None, typer.Option(metavar="N", help="Epochs of training.", show_default=False)]
-Input = Annotated[str | None, typer.Option("--input", help="time, fft or envelope.", show_default="fft")]
+Input = Annotated[
+    str | None, typer.Option("--input", help="time, fft, envelope or robust.", show_default="fft")
+]
 Set = Annotated[
     list[str] | None,
     typer.Option(

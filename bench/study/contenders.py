@@ -55,7 +55,12 @@ def contenders(
 ) -> list[Contender]:
     """`shared` are the study's settings, of which the model takes those that it knows; its `own` win."""
     accepted = {*spec.settings} - {*UNSWEPT, *STUDY_WIDE} | set(() if spec.estimator else PER_MODEL)
-    given = {key: value for key, value in shared.items() if key in accepted} | own
+    given = {key: value for key, value in shared.items() if key in accepted}
+    if spec.input:
+        given["input"] = spec.input
+    if spec.role == "ours":
+        given["recipe"] = spec.name
+    given |= own
     if trials:
         candidates = [_candidate(spec, point.settings, point.swept) for point in expand(given)]
         return [Contender(name, Point({}, {}), draw(candidates, trials))]
@@ -65,8 +70,6 @@ def contenders(
 def _candidate(spec: ModelSpec, given: dict[str, Any], searched: dict[str, Any]) -> Candidate:
     settings = spec.validate({key: value for key, value in given.items() if key not in PER_MODEL})
     treatment = Treatment(**pick(Treatment, given))
-    if spec.input:
-        treatment = replace(treatment, input=spec.input)  # type: ignore[arg-type]
     if spec.estimator:
         return Candidate(settings, replace(treatment, recipe="none"), None, searched)
     origin, recipe = _starting_recipe(spec, treatment.recipe)

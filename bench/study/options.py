@@ -50,7 +50,7 @@ class Signals:
 class Treatment:
     """What a model is fed, and whose recipe it starts from: "shared", "published" or a model's name."""
 
-    input: Literal["time", "fft", "envelope"] = "fft"
+    input: Literal["time", "fft", "envelope", "robust", "level"] = "fft"
     sensors: Literal["features", "nodes"] = "features"
     recipe: str = "shared"
 
@@ -63,6 +63,7 @@ LIST_VALUED = ("snr", "channels", "conditions")
 UNSWEPT = [*settings_of(Scope), *settings_of(Reading)]
 # These decide the samples, which all models must share.
 STUDY_WIDE = [*settings_of(Protocol), *settings_of(Signals)]
+PER_DATASET = ["source", "name", "without", *settings_of(Reading), *STUDY_WIDE]
 PER_MODEL = [*settings_of(Treatment), *settings_of(Recipe)]
 
 

@@ -13,12 +13,13 @@ import xxhash
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.study import code
 from faultgraph.bench.study.contenders import Candidate, Contender, check_names, contenders
-from faultgraph.bench.study.options import MAX_RUNS, STUDY_WIDE, UNSWEPT, Scope, Signals, pick
+from faultgraph.bench.study.options import MAX_RUNS, PER_DATASET, STUDY_WIDE, UNSWEPT, Scope, Signals, pick
 from faultgraph.bench.study.sources import load_data, load_model
 from faultgraph.bench.study.study import Study
 from faultgraph.bench.study.sweeps import Point, expand
 from faultgraph.bench.training.run import Run
 from faultgraph.bench.training.setup import Setup
+from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.splits import Protocol
 from faultgraph.datasets.tasks import Task, make_tasks
 from faultgraph.models.recipe import Recipe
@@ -56,14 +57,16 @@ class Plan:
         self.models = {name: load_model(entry["model"]) for name, entry in study.models.items()}
         if self.scope.baseline not in (None, *self.models):
             raise UsageError(unknown_name("baseline model", str(self.scope.baseline), list(self.models)))
-        scenarios = self._scenarios()
-        longest = max(scenario.protocol.sample_length for scenario in scenarios)
-        self.datasets = load_data(study.data, study.settings, longest)
+        scenarios = [self._scenarios(entry) for entry in study.data]
+        self.datasets: dict[str, Dataset] = {}
+        pairs: list[tuple[str, Scenario]] = []
+        for entry, own in zip(study.data, scenarios, strict=True):
+            name = self._load(entry, own, earlier=pairs)
+            pairs += [(name, scenario) for scenario in own]
 
         self.harness_digest = code.digest(code.harness_files())
         self._software = [self.harness_digest, code.kernel_digest(), *map(version, LIBRARIES), device.type]
         self._tasks: dict[tuple[str, Protocol], list[list[tuple[Task, str]]]] = {}
-        pairs = list(product(self.datasets, scenarios))
         if (count := sum(self._count(*pair) for pair in pairs)) > MAX_RUNS:
             raise UsageError(f"The study has {count:,} runs; the limit is {MAX_RUNS:,}. Shorten its lists.")
         self.cells = [cell for pair in pairs for cell in self._cells(*pair)]
@@ -85,11 +88,30 @@ class Plan:
         text = json.dumps([self._software, built, more], sort_keys=True, default=repr)
         return xxhash.xxh3_128_hexdigest(text.encode())
 
-    def _scenarios(self) -> list[Scenario]:
-        settings, trials = self.study.settings, self.scope.search
+    def _load(self, entry: dict[str, Any], own: list[Scenario], earlier: list[tuple[str, Scenario]]) -> str:
+        """One data set may stand in a study several times under its name, with different splits."""
+        longest = max(scenario.protocol.sample_length for scenario in own)
+        dataset = load_data(entry["source"], self.study.settings | entry, longest)
+        name = str(entry.get("name", dataset.name))
+        known = self.datasets.setdefault(name, replace(dataset, name=name))
+        taken = {scenario.protocol.split for data, scenario in earlier if data == name}
+        if known.fingerprint != dataset.fingerprint or taken & {scenario.protocol.split for scenario in own}:
+            raise UsageError(f"Two data sets are called {name}; give one of them a name of its own.")
+        return name
+
+    def _scenarios(self, entry: dict[str, Any]) -> list[Scenario]:
+        for key in sorted(entry.keys() - set(PER_DATASET)):
+            raise UsageError(unknown_name("setting of a data set", key, PER_DATASET))
+        settings = self.study.settings | {key: value for key, value in entry.items() if key in STUDY_WIDE}
         specs = {name: model.spec for name, model in self.models.items()}
         own = {name: {k: v for k, v in e.items() if k != "model"} for name, e in self.study.models.items()}
         check_names(settings, own, specs)
+        without = entry.get("without", [])
+        if not isinstance(without, list) or not all(name in list(specs) for name in without):
+            raise UsageError(f"without must be a list from the models {', '.join(specs)}; got {without!r}.")
+        if not (names := [name for name in specs if name not in without]):
+            raise UsageError(f"without={without} leaves no model for {entry['source']}.")
+        trials = self.scope.search
         swept = {k: v for k, v in settings.items() if k not in UNSWEPT and (k in STUDY_WIDE or not trials)}
         scenarios, total = [], 0
         for point in expand(swept):
@@ -99,7 +121,7 @@ class Plan:
                 raise UsageError(
                     "noise=both has no effect without noise levels; add snr, such as --snr=-4,0."
                 )
-            field = [c for name in specs for c in contenders(name, specs[name], shared, own[name], trials)]
+            field = [c for name in names for c in contenders(name, specs[name], shared, own[name], trials)]
             if (total := total + len(field)) > MAX_RUNS:
                 raise UsageError(
                     f"The study has over {MAX_RUNS:,} runs, which is the limit. Shorten its lists."

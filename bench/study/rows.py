@@ -50,7 +50,7 @@ def rows(plan: Plan, cell: Cell, outcomes: Outcomes, cost_key: Callable[[Run], s
             sweep=scenario.point.label,
             variant=variant.label,
             noise=scenario.signals.noise,
-            trained_with_noise=first.train_snr is not None,
+            trained_with_noise=first.train_snr is not None or first.recipe.augment_snr_db is not None,
             recipe=candidate.treatment.recipe,
             optimistic=scenario.protocol.split == "random" or scenario.signals.scaling == "recording",
             swept=plain(scenario.point.swept | variant.swept | candidate.searched),

@@ -1,7 +1,7 @@
 """The data sets and models that a study names, found and loaded."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from faultgraph.bench.study.options import Reading, pick
 from faultgraph.datasets import load_dataset
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.models.registry import ModelSpec, find_model
-from faultgraph.models.settings import settings_of, unknown_name
 
 # cloudpickle gives each class a random 32-digit name, which says nothing about its code.
 _RANDOM_NAME = re.compile(rb"\x8c\x20[0-9a-f]{32}")
@@ -44,21 +43,10 @@ def load_model(reference: Any) -> StudyModel:
     return StudyModel(spec, cloudpickle.dumps(spec), files, digest + xxhash.xxh3_64_hexdigest(builder))
 
 
-def load_data(entries: list[dict[str, Any]], settings: dict[str, Any], min_length: int) -> dict[str, Dataset]:
-    datasets: dict[str, Dataset] = {}
-    known = ["source", "name", *settings_of(Reading)]
-    for entry in entries:
-        for key in entry.keys() - set(known):
-            raise UsageError(unknown_name("setting of a data set", key, known))
-        source, reading = entry["source"], pick(Reading, settings | entry)
-        if not isinstance(source, Dataset):
-            dataset = load_dataset(source, min_length=min_length, **reading)
-        elif reading:
-            raise UsageError(f"{', '.join(reading)} cannot apply to a Dataset that is already loaded.")
-        else:
-            dataset = source
-        name = str(entry.get("name", dataset.name))
-        if name in datasets:
-            raise UsageError(f"Two data sets are called {name}; give one of them a name of its own.")
-        datasets[name] = replace(dataset, name=name)
-    return datasets
+def load_data(source: Any, settings: dict[str, Any], min_length: int) -> Dataset:
+    reading = pick(Reading, settings)
+    if not isinstance(source, Dataset):
+        return load_dataset(source, min_length=min_length, **reading)
+    if reading:
+        raise UsageError(f"{', '.join(reading)} cannot apply to a Dataset that is already loaded.")
+    return source

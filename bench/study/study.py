@@ -69,13 +69,17 @@ class Study:
         for entry in [*data, *models.values()]:
             for key in general.keys() - {"name", "model", "source"}:
                 entry.pop(key, None)
+        dropped = list(self.models.keys() - models.keys())
+        for entry in data:
+            if "without" in entry:
+                entry["without"] = [name for name in _as_list(entry["without"]) if name not in dropped]
         for dotted in (key for key in changes if key not in general):
             name, _, key = dotted.rpartition(".")
             if name not in models:
                 raise UsageError(unknown_name("model of this study", name, list(models)))
             models[name][key] = changes[dotted]
         settings = self.settings | general
-        if "baseline" not in general and str(settings.get("baseline")) in self.models.keys() - models.keys():
+        if "baseline" not in general and settings.get("baseline") in dropped:
             del settings["baseline"]
         return type(self)(data, models, **settings)
 

@@ -13,7 +13,9 @@ from torch import Tensor
 
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.samples import Samples
+from faultgraph.models.augmentation import Augmenter
 from faultgraph.models.features import Features, create_features
+from faultgraph.models.recipe import Recipe
 
 CHUNK_POINTS = 1 << 20
 # Larger features live in a mapped file, which the system pages in and out.
@@ -57,19 +59,42 @@ class Examples:
     seconds: float = 0.0
 
 
+@dataclass(frozen=True)
+class Variants:
+    """Augmented copies in place of samples. Drawn once for a seed, they are shared like any features."""
+
+    recipe: Recipe
+    at_least: int
+    seed: int
+
+    def of(self, samples: Samples) -> Samples:
+        """Each sample equally often, shuffled so that those which share a draw are of mixed classes."""
+        copies = math.ceil(self.at_least / len(samples))
+        return samples[np.random.default_rng(self.seed).permutation(copies * len(samples)) % len(samples)]
+
+
 _features: LRUCache[tuple[object, ...], tuple[Tensor, float]] = LRUCache(
     maxsize=3 * IN_MEMORY_BYTES, getsizeof=lambda entry: min(entry[0].nbytes, IN_MEMORY_BYTES // 2)
 )
 
 
 def prepare(
-    dataset: Dataset, samples: Samples, inputs: Inputs, device: torch.device, snr_db: float | None = None
+    dataset: Dataset,
+    samples: Samples,
+    inputs: Inputs,
+    device: torch.device,
+    snr_db: float | None = None,
+    variants: Variants | None = None,
 ) -> Examples:
     """Each sample is treated alone, so nothing here is fitted. The features stay on `device` if they fit."""
-    key = (xxhash.xxh3_128_digest(samples.ids(dataset).tobytes()), inputs, snr_db, device)
+    drawn = None
+    if variants:
+        samples, drawn = variants.of(samples), (variants.recipe.augmentation, variants.seed)
+    key = (xxhash.xxh3_128_digest(samples.ids(dataset).tobytes()), inputs, snr_db, device, drawn)
     if key not in _features:
         started = time.perf_counter()
-        x = _compute(dataset, samples, inputs, device, snr_db)
+        augment = Augmenter(variants.recipe, variants.seed, device) if variants else None
+        x = _compute(dataset, samples, inputs, device, snr_db, augment)
         synchronize(device)
         _features[key] = x, time.perf_counter() - started
     x, seconds = _features[key]
@@ -82,14 +107,23 @@ def synchronize(device: torch.device) -> None:
 
 
 def _compute(
-    dataset: Dataset, samples: Samples, inputs: Inputs, device: torch.device, snr_db: float | None
+    dataset: Dataset,
+    samples: Samples,
+    inputs: Inputs,
+    device: torch.device,
+    snr_db: float | None,
+    augment: Augmenter | None,
 ) -> Tensor:
     features = inputs.features().to(device)
     x = _allocate((len(samples), features.nodes, features.width), device)
     step = max(1, CHUNK_POINTS // (samples.length * inputs.channels))
     for first in range(0, len(samples), step):
         windows = inputs.windows(dataset, samples[first : first + step], snr_db)
-        x[first : first + step] = features(windows.to(device))
+        windows = windows.to(device)
+        if augment:
+            groups = windows.flatten(2).split(augment.GROUP)
+            windows = torch.cat([augment(group) for group in groups]).view(windows.shape)
+        x[first : first + step] = features(windows)
     return x
 
 

@@ -17,7 +17,7 @@ from faultgraph.bench.results.records import Record, scored_group
 from faultgraph.bench.training.batches import Batches
 from faultgraph.bench.training.explain import explain
 from faultgraph.bench.training.fit import Diverged, fit, predict
-from faultgraph.bench.training.inputs import Examples, prepare, synchronize
+from faultgraph.bench.training.inputs import Examples, Variants, prepare, synchronize
 from faultgraph.bench.training.setup import Context, Setup
 from faultgraph.bench.training.step import per_sample
 from faultgraph.datasets.tasks import Task
@@ -26,6 +26,7 @@ from faultgraph.models.ops import backend
 from faultgraph.models.recipe import Recipe
 
 CPU = torch.device("cpu")
+VALIDATION_VARIANTS = 192
 
 
 @dataclass(frozen=True)
@@ -58,20 +59,28 @@ class Run:
     def train(self, context: Context) -> Trained:
         """Reads the training side only."""
         network, device = (None, CPU) if context.spec.estimator else context.build(self.setup, self.seed)
-        train, validation = (
-            prepare(context.dataset, samples, self.setup.inputs, device, self.train_snr)
-            for samples in (self.task.train, self.task.validation)
+        side = partial(
+            prepare, context.dataset, inputs=self.setup.inputs, device=device, snr_db=self.train_snr
         )
+        validation = side(self.task.validation)
+        if self.recipe.augmentation:
+            train = side(self.task.train, variants=Variants(self.recipe, self.recipe.variants, self.seed))
+            # Clean samples are soon all right, and then cannot tell a robust epoch from a brittle one.
+            chooser = side(
+                self.task.validation, variants=Variants(self.recipe, VALIDATION_VARIANTS, self.seed)
+            )
+        else:
+            train, chooser = side(self.task.train), validation
         started = time.perf_counter()
         if network is None:
             trained = self._fit_estimator(context, train)
         else:
-            trained = self._fit_network(network, device, train, validation)
+            trained = self._fit_network(network, device, train, chooser)
         synchronize(device)
         seconds = time.perf_counter() - started
 
         logits, labels = trained.validation_logits, validation.y.cpu()
-        if logits is None:
+        if logits is None or chooser is not validation:
             logits = trained.logits(validation.x)
         trained.facts.update(
             preprocess_s=train.seconds + validation.seconds,
@@ -116,7 +125,8 @@ class Run:
         distinct = -(-nodes * self.task.stride // self.task.train.length)
         repeats = network.per_window and self.setup.inputs.sensors == "features" and distinct < nodes
         windows = distinct if repeats else None
-        return Batches(train, self.recipe.batch_size, self.task.epoch_samples, self.seed, device, windows)
+        samples = max(self.task.epoch_samples, self.recipe.batch_size * (self.recipe.epoch_steps or 0))
+        return Batches(train, self.recipe.batch_size, samples, self.seed, device, windows)
 
     def _fit_network(
         self, network: Network, device: torch.device, train: Examples, validation: Examples

@@ -76,6 +76,17 @@ def test_mistakes_are_named_before_anything_trains(listed, settings, message):
         listed(**settings)
 
 
+def test_a_data_set_may_have_its_own_split_and_models(tones, tiny, tmp_path):
+    data = [{"source": tones, "pooled": True}, {"source": tones, "split": "transfer", "without": ["mlp"]}]
+    runs = run(Study(data, ["gcn", "mlp"], **tiny), tmp_path, dry_run=True)
+    assert runs.groupby("split")["model"].agg(list).to_dict() == {
+        "time": ["gcn", "mlp"],
+        "transfer": ["gcn"] * 2,
+    }
+    with pytest.raises(UsageError, match="Two data sets are called tones"):
+        run(Study([tones, tones], ["gcn"], **tiny), tmp_path, dry_run=True)
+
+
 def test_overrides_reach_every_model_and_keep_the_rest():
     study = Study("cwru", {"gcn": {"hidden": 8, "k": 3}, "mlp": {"hidden": 8}}, seeds=5, baseline="mlp")
     changed = study.override(hidden=4, models=["gcn", "gat"], **{"gat.k": 2}).describe()
@@ -97,7 +108,7 @@ def test_paths_in_a_file_are_relative_to_it(tmp_path):
 
 @pytest.mark.parametrize("name", list_studies())
 def test_built_in_studies_plan_on_other_data(name, tones, tmp_path):
-    study = Study.load(name).override(data=tones, window=64, nodes=6, split="time")
+    study = Study.load(name).override(data=tones, window=128, nodes=8, split="time")
     assert set(run(study, tmp_path, dry_run=True)["model"]) == set(study.models)
 
 

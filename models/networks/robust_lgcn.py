@@ -1,0 +1,31 @@
+"""SA-LGCN for changing loads, speeds and noise: its own input, its own recipe, and a smaller network."""
+
+from dataclasses import dataclass
+
+from faultgraph.models.blocks import BlockNetwork
+from faultgraph.models.networks import sa_lgcn
+from faultgraph.models.recipe import Recipe
+from faultgraph.models.registry import register_model
+from faultgraph.models.settings import Width
+
+RECIPE = Recipe(
+    epochs=20,
+    epoch_steps=20,
+    lr=3e-3,
+    label_smoothing=0.1,
+    augment_shift=True,
+    augment_speed=2.0,
+    augment_gain_db=2.0,
+    augment_snr_db=-10.0,
+)
+
+
+@dataclass(frozen=True)
+class Settings(sa_lgcn.Settings):
+    hidden: Width = 128
+
+
+@register_model(source="faultgraph, after SA-LGCN", role="ours", recipe=RECIPE, input="robust")
+def robust_lgcn(in_features: int, num_classes: int, settings: Settings) -> BlockNetwork:
+    """SA-LGCN on modulation features, trained with changes of speed, gain and noise."""
+    return sa_lgcn.sa_lgcn(in_features, num_classes, settings)
