@@ -70,7 +70,7 @@ class ClusterWorkers(Workers):
             self._client.unregister_worker_plugin(self.study)
 
 
-class _Delivery(WorkerPlugin):  # type: ignore[misc]
+class _Delivery(WorkerPlugin):
     """The data by value, and the user's source files, which a worker lays out under a folder of its own."""
 
     def __init__(self, study: str, parcel: Parcel, files: list[Path]) -> None:

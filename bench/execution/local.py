@@ -1,6 +1,7 @@
 """Worker processes on this machine."""
 
 import os
+import re
 from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
@@ -47,7 +48,7 @@ class LocalWorkers(Workers):
                     outcome = future.result()
                 except BrokenProcessPool as error:
                     self._pools.pop(slot).shutdown(kill_workers=True)
-                    outcome = Failure("its process died, most likely for lack of memory", str(error))
+                    outcome = Failure(_cause_of_death(error), str(error))
                 feed(slot)
                 yield job, outcome
 
@@ -69,6 +70,21 @@ class LocalWorkers(Workers):
             parcel = ForkingPickler.dumps(replace(self.parcel, device=self._devices[slot]))
             pool.submit(_receive, self.study, bytes(parcel))
         return self._pools[slot]
+
+
+def _cause_of_death(error: BrokenProcessPool) -> str:
+    """loky gives the exit status in its message only, as in {SIGKILL(-9)} or {EXIT(1)}."""
+    found = re.search(r"\{(\w+)\((-?\d+)\)", str(error))
+    if not found:
+        return "its process died"
+    name, status = found.groups()
+    if name == "SIGKILL":
+        return "its process died of SIGKILL, most likely for lack of memory"
+    return (
+        f"its process died of {name}"
+        if name.startswith("SIG")
+        else f"its process died with exit status {status}"
+    )
 
 
 def _receive(study: str, packed: bytes) -> None:

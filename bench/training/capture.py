@@ -106,8 +106,8 @@ def _without_host_effects(network: nn.Module) -> Iterator[None]:
         ]
 
     def generators() -> object:
-        _, words, *position = np.random.get_state()  # noqa: NPY002
-        return random.getstate(), bytes(words), position, torch.get_rng_state().numpy().tobytes()
+        numpy_state = [np.asarray(part).tobytes() for part in np.random.get_state()]  # noqa: NPY002
+        return random.getstate(), numpy_state, torch.get_rng_state().numpy().tobytes()
 
     held, drawn = attributes(), generators()
     yield

@@ -1,11 +1,14 @@
 import os
+import signal
 from types import SimpleNamespace
 
 import psutil
 import pytest
+from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from faultgraph.bench import Study
 from faultgraph.bench.execution import processes
+from faultgraph.bench.execution.local import _cause_of_death
 from faultgraph.bench.execution.resources import Resources
 from faultgraph.bench.runner import Runner
 
@@ -29,6 +32,20 @@ def test_a_worker_that_is_still_loading_can_be_stopped(monkeypatch):
         [pid] = processes._early[0]._processes
         assert psutil.Process(pid).ppid() == os.getpid()
     assert not psutil.pid_exists(pid)
+
+
+@pytest.mark.parametrize(
+    ("death", "cause"),
+    [
+        ((os._exit, 3), "with exit status 3"),
+        ((signal.raise_signal, signal.SIGTERM), "of SIGTERM"),
+        ((signal.raise_signal, signal.SIGKILL), "of SIGKILL, most likely for lack of memory"),
+    ],
+)
+def test_memory_is_blamed_only_for_a_kill(death, cause):
+    with ProcessPoolExecutor(1) as pool, pytest.raises(BrokenProcessPool) as broken:
+        pool.submit(*death).result()
+    assert _cause_of_death(broken.value) == f"its process died {cause}"
 
 
 def test_long_runs_go_first_among_those_that_share_features(tones, tiny, tmp_path):

@@ -1,10 +1,19 @@
-"""Graphs, batches and layers from PyTorch Geometric."""
+"""Graphs, batches and layers from PyTorch Geometric.
+
+Layers get a sparse matrix wherever they can, which is several times quicker than the usual list of edges.
+"""
+
+import warnings
+from functools import cached_property
 
 import torch
 from torch import nn
 from torch_geometric import nn as stock
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
+from torch_geometric.utils import to_torch_csr_tensor
+
+warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
 
 _weighted_sum = stock.SimpleConv("sum")
 
@@ -27,15 +36,19 @@ def unpack(batch, device):
 
 
 class Graphs:
-    def __init__(self, edge_index, weight, raw_weight, batch, count):
+    def __init__(self, edge_index, weight, raw_weight, batch, count, is_sorted=True):
         self.edge_index, self.batch, self.count = edge_index, batch, count
-        self.weight, self.raw_weight = weight, raw_weight
+        self.weight, self.raw_weight, self.is_sorted = weight, raw_weight, is_sorted
+
+    @cached_property
+    def matrix(self):
+        return to_torch_csr_tensor(self.edge_index.flip(0), self.weight, len(self.batch), self.is_sorted)
 
     def edges(self):
         return self.edge_index
 
     def propagate(self, x):
-        return _weighted_sum(x, self.edge_index, self.weight)
+        return _weighted_sum(x, self.matrix)
 
     def mean(self, x):
         return stock.global_mean_pool(x, self.batch, self.count)
@@ -48,7 +61,7 @@ class GCN(nn.Module):
         self.conv.lin.weight.data.copy_(ours.weight.data.T)
 
     def forward(self, graphs, x):
-        return self.conv(x, graphs.edge_index, graphs.weight)
+        return self.conv(x, graphs.matrix)
 
 
 class WeightedGATConv(stock.GATConv):
@@ -93,4 +106,4 @@ class Pool(nn.Module):
         x, edge_index, raw_weight, batch, _, _ = self.pool(
             x, graphs.edge_index, graphs.raw_weight, graphs.batch, attn=score
         )
-        return Graphs(edge_index, None, raw_weight, batch, graphs.count), x
+        return Graphs(edge_index, None, raw_weight, batch, graphs.count, is_sorted=False), x
