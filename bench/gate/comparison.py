@@ -12,7 +12,7 @@ from faultgraph.bench.gate.pairing import pair_runs
 from faultgraph.bench.gate.profiles import Profile, check_profiles
 from faultgraph.bench.gate.rendering import render
 from faultgraph.bench.gate.sources import read_source
-from faultgraph.bench.gate.timing import check_times
+from faultgraph.bench.gate.timing import check_times, note_blind_checks
 
 Source = str | Path | Baseline | Profile
 
@@ -36,6 +36,7 @@ def compare_results(
         check_profiles(before, after, pairs or {}, found)
     else:
         raise UsageError("Not comparable: one side is a study and the other a profile.")
+    note_blind_checks(found)
     found.notes[:] = dict.fromkeys(found.notes)
     return found
 

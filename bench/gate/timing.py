@@ -14,6 +14,7 @@ from faultgraph.bench.gate.pairing import Cell, Pair
 SHORTEST_TRAINING_S = 1.0
 # A study that has the machine to itself stays below this many processes per core.
 BUSY_LOAD = 1.5
+BLIND_FACTOR = 4
 
 
 def judge_time(
@@ -36,6 +37,16 @@ def allowed_factor(percent: float, load: float, found: Comparison) -> float:
         return 1 + percent / 100
     found.notes.append("NEW was timed on a busy machine, so the time margin was widened by its load.")
     return (1 + percent / 100) * load
+
+
+def note_blind_checks(found: Comparison) -> None:
+    """A check that the scatter has blinded passes, and so must be announced like one that was skipped."""
+    times = (one for one in found.findings if one.measure in ("training", "inference", "time"))
+    if blind := [one for one in times if one.smallest > BLIND_FACTOR and not one.is_regression]:
+        found.notes.append(
+            f"In {len(blind)} of the timing checks, a {BLIND_FACTOR}-fold slowdown would have passed; "
+            "repeat on a quieter machine."
+        )
 
 
 def _scatter(times: Sequence[float]) -> tuple[float, float, float]:

@@ -104,9 +104,10 @@ class CrossedShare(_Crossed):
             return sqrt(
                 by_samples**2 - min(-excess, NARROWING * min(z**2 * self.shared_variance, by_samples**2))
             )
-        # Near 100%, seeds fall further below their mean than they rise above it.
+        # Near 100%, seeds fall further below their mean than they rise above it, but the logit scale alone
+        # would stretch two seeds at 98% and 100% down to zero.
         moved = expit(logit(self.mean) + side * sqrt(excess) / (self.mean * (1 - self.mean)))
-        return hypot(by_samples, moved - self.mean)
+        return hypot(by_samples, min(abs(moved - self.mean), 2 * sqrt(excess)))
 
 
 class CrossedDifference(_Crossed):

@@ -113,6 +113,7 @@ def test_rounds_disturbed_by_other_work_are_no_evidence(profile):
     quiet, disturbed = [0.82, 0.82, 0.83, 0.82, 0.86, 0.99, 1.06], [2.42, 2.27, 6.14, 5.29, 3.68, 2.34, 3.05]
     found = compare_results(profile({"same code": quiet}), profile({"same code": disturbed}))
     assert found.findings[0].verdict == "not enough evidence"
+    assert "4-fold slowdown would have passed" in found.notes[0]
 
 
 def test_a_profiles_contenders_can_be_paired(profile):

@@ -23,6 +23,11 @@ def test_seeds_that_agree_give_the_exact_binomial_interval_and_add_no_evidence(h
     assert CrossedShare(runs_of([np.arange(samples) < hits] * seeds)).interval() == pytest.approx(exact)
 
 
+def test_two_seeds_near_perfection_keep_a_usable_interval():
+    low, high = CrossedShare(runs_of([np.ones(240), np.arange(240) >= 4])).interval()
+    assert 0.75 < low < 0.9 < 0.99 < high
+
+
 def test_variances_are_the_mean_squares_of_a_two_way_analysis():
     scores = np.random.default_rng(0).random((4, 30))
     found = CrossedShare(runs_of(scores))
