@@ -94,6 +94,10 @@ def _noise(scenarios: list[Scenario]) -> Iterator[str]:
 
 def _recipe(settings: dict[str, Any]) -> str:
     parts = [f"Adam for {count(settings['epochs'], 'epoch')}"]
+    if steps := settings.get("epoch_steps"):
+        parts[0] += f" of {count(steps, 'step')}"
+    if settings.get("precision", "float32") != "float32":
+        parts.append(f"{settings['precision']} arithmetic")
     if "lr" in settings:
         decay = _SCHEDULES.get(settings.get("schedule", ""))
         parts.append(f"a learning rate of {settings['lr']:g}" + (f" with {decay}" if decay else ""))

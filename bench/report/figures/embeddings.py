@@ -51,8 +51,12 @@ def last_layer_plot(name: str, subject: str, panels: Exhibits) -> Plot | None:
     clouds, shown = {}, []
     for title, (showcase, contender) in list(panels.items())[:MOST_PANELS]:
         layers = _layers(showcase, contender)
-        if hidden := [layer for layer in layers if layer not in ("input", "logits")]:
-            clouds[title] = layers[hidden[-1]]
+        names = [layer for layer in layers if layer != "input"]
+        # A user's model also records its classifier, which has one output per class.
+        if len(names) > 1 and layers[names[-1]][0].shape[1] == len(showcase.scenario.dataset.classes):
+            names.pop()
+        if names:
+            clouds[title] = layers[names[-1]]
             shown.append(contender)
     if len(clouds) < 2:
         return None

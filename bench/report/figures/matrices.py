@@ -82,7 +82,7 @@ def _draw(
         ]
     elif text_width(columns, SMALL) + 0.03 > least / size:
         columns = [str(number) for number in range(1, size + 1)]
-        rows = [f"{name}  {number}" for name, number in zip(rows, columns, strict=True)]
+        rows = [f"{name} ({number})" for name, number in zip(rows, columns, strict=True)]
 
     left = text_width(rows, SMALL) + LINE + 0.1
     panels = Panels(list(matrices), notes, least, left, below=2 * LINE + 0.06, right=0.5)

@@ -73,7 +73,7 @@ def to_latex(table: Table) -> str:
         for part in table.split(LATEX_CHARACTERS, gap=2, widest=LATEX_WIDEST)
         for start in range(0, len(table.rows), LATEX_ROWS)
     ]
-    lines = [r"% Needs \usepackage{booktabs}."]
+    lines = [r"% Needs \usepackage{booktabs}. Chinese labels also need ctex, with XeLaTeX or LuaLaTeX."]
     for index, part in enumerate(parts):
         caption = _latex(table.caption + (" Continued." if index else ""))
         lines += [
