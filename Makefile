@@ -27,6 +27,7 @@ gpu: $(INSTALLED)
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(shell find csrc tests/csrc -name "*.h" -o -name "*.cpp" -o -name "*.cu*")
 
 # mypy must see the three folders under their installed names.
 typecheck:

@@ -12,7 +12,7 @@ PACKAGES = ("faultgraph", "torch", "dgl", "torch_geometric", "numpy", "scipy", "
 
 
 def describe_environment(device: object = "cpu") -> dict[str, Any]:
-    """Timings are comparable only between environments whose `hardware` is equal."""
+    """Timings are comparable only between environments whose `hardware` is equal. `load` is per core."""
     hardware = {
         "cpu": _cpu_name(),
         "cores": usable_cores(),
@@ -23,7 +23,8 @@ def describe_environment(device: object = "cpu") -> dict[str, Any]:
         import torch
 
         hardware["gpu"] = torch.cuda.get_device_name(str(device))
-    return {"hardware": hardware, "versions": dict(_versions())}
+    load = round(psutil.getloadavg()[0] / (psutil.cpu_count() or 1), 2)
+    return {"hardware": hardware, "versions": dict(_versions()), "load": load}
 
 
 def usable_cores() -> int:

@@ -167,12 +167,14 @@ class Runner:
     def _write(self, command: str) -> StudyResults:
         plan, outcomes = self.plan, self.outcomes
         measured = cache(lambda key: key if self.store.find(key) else None)
+        environment = describe_environment("cpu" if self.resources.scheduler else self.device)
+        del environment["load"]  # each run has its own, and a repeated study must write the same file
         manifest = Manifest(
             name=plan.scope.name,
             study=plan.study.describe(),
             command=command,
             baseline=plan.scope.baseline,
-            environment=describe_environment("cpu" if self.resources.scheduler else self.device),
+            environment=environment,
             datasets=rows.dataset_infos(plan),
             models=rows.model_infos(plan),
             rows=[

@@ -1,6 +1,5 @@
 """One way to call every model, so that the harness never asks which one it has."""
 
-import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,8 +16,6 @@ from faultgraph.models.graphs.kinds import GraphBuilder
 from faultgraph.models.spec import ModelSpec
 
 __all__ = ["Estimator", "Network", "Output", "build_estimator", "build_network"]
-
-log = logging.getLogger(__name__)
 
 
 class Network(nn.Module):
@@ -110,15 +107,19 @@ def build_network(
     network.per_window = type(model).forward is WindowModel.forward and width == features.width
 
     if (builder := network.graph_builder) is not None:
-        if "k" not in settings and 1 < features.nodes <= builder.k:
-            builder.k = features.nodes - 1
-            log.info("%s uses k=%d, since a graph has only %d nodes", spec.name, builder.k, features.nodes)
+        if "k" not in settings:
+            builder.k = default_k(builder.k, features.nodes)
         builder.require_nodes(features.nodes)
     if any(isinstance(each, nn.parameter.UninitializedParameter) for each in model.parameters()):
         with torch.no_grad():  # lazy layers must have their shapes before they are counted or optimised
             network.eval()(torch.randn(2, features.nodes, features.width))
         network.train()
     return network
+
+
+def default_k(usual: int, nodes: int) -> int:
+    """Where nobody chose k and graphs are too small for the usual one, each node takes all others."""
+    return min(usual, nodes - 1) if nodes > 1 else usual
 
 
 class Estimator:

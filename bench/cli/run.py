@@ -71,7 +71,8 @@ def run(
     try:
         results = runner.complete(shlex.join(["faultgraph", *sys.argv[1:]]), Console(stderr=True), report)
     except KeyboardInterrupt:
-        print(f"Stopped. Finished runs are kept in {out}; repeat the command to go on.", file=sys.stderr)
+        how = "repeat the command without --fresh" if fresh else "repeat the command"
+        print(f"Stopped. Finished runs are kept in {out}; {how} to go on.", file=sys.stderr)
         raise typer.Exit(130) from None
     print_summary(results, Console())
     print(f"Results: {out / 'results.csv'}" + (f"\nReport: {out / 'report.html'}" if report else ""))

@@ -11,6 +11,7 @@ from faultgraph.bench.study.plan import Cell, Plan
 from faultgraph.bench.study.study import plain
 from faultgraph.bench.study.sweeps import Point
 from faultgraph.bench.training.run import Run
+from faultgraph.models.adapter import default_k
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ def rows(plan: Plan, cell: Cell, outcomes: Outcomes, cost_key: Callable[[Run], s
     scenario, variant = cell.scenario, cell.contender.variant
     settings = asdict(scenario.protocol) | asdict(scenario.signals) | {"stride": first.task.stride}
     settings |= candidate.describe(plan.models[cell.contender.model].spec)
+    if settings.get("graph") and isinstance(settings.get("k"), int) and "k" not in candidate.settings:
+        inputs = first.setup.inputs
+        settings["k"] = default_k(
+            settings["k"], inputs.channels if inputs.sensors == "nodes" else inputs.nodes
+        )
     for test_on, snr, folds in product(first.task.tests, first.snrs, by_seed):
         errors = [outcomes.failures[run.key] for run in folds if run.key in outcomes.failures]
         yield Row(

@@ -207,6 +207,22 @@ def test_published_recipes_are_used_and_recorded(tones, tmp_path):
     assert [json.loads(settings)["lr"] for settings in table["settings"]] == [0.01, 0.001]
 
 
+def test_results_record_the_k_that_small_graphs_get(study):
+    assert json.loads(study(hidden=8, nodes=3, conditions=["slow"])["settings"][0])["k"] == 2
+
+
+def test_robust_lgcn_brings_its_recipe_and_input_and_lends_them(tones, tmp_path):
+    models = {"robust_lgcn": {}, "mlp": {"recipe": "robust_lgcn"}, "gcn": {}}
+    small = {"hidden": 8, "epochs": 2, "variants": 64, "seeds": 1, "conditions": "slow"}
+    table = run(
+        Study(tones, models, window=128, nodes=8, input="time", **small), tmp_path, jobs=0, report=False
+    )
+    assert table["recipe"].tolist() == ["robust_lgcn", "robust_lgcn", "shared"]
+    assert table["input"].tolist() == ["robust", "time", "time"]
+    assert table["trained_with_noise"].tolist() == [True, True, False]
+    assert table["accuracy"][0] == 1
+
+
 def test_ones_own_loop_gets_the_studys_samples(study, tones, tmp_path):
     study([Linear], split="transfer", snr=[0])
     task = load_tasks(tones, split="transfer", window=64, nodes=6)[0]
