@@ -86,7 +86,7 @@ class Contender(Selection):
         return STAND_IN * (not self.info.faithful) + FAILED * self.failed
 
     @property
-    def style(self) -> dict[str, str]:
+    def style(self) -> dict[str, Any]:
         index = list(self.results.manifest.models).index(self.model)
         return {"color": palette.colour(index), "marker": palette.marker(index + self.place)}
 

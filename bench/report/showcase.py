@@ -1,5 +1,6 @@
 """Which runs the costly figures are drawn from. The choice never looks at how well a run did."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -66,7 +67,7 @@ Exhibits = dict[str, tuple[Showcase, Contender]]
 
 
 def check_choices(choices: Choices, manifest: Manifest) -> None:
-    asked = [
+    asked: list[tuple[str, object, Sequence[object]]] = [
         *(("model", model, list(manifest.models)) for model in choices.models),
         ("test condition", choices.condition, list(dict.fromkeys(row.test_on for row in manifest.rows))),
         ("seed", choices.seed, sorted({row.seed for row in manifest.rows})),

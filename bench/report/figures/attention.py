@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb, to_rgba
 from numpy.typing import NDArray
 
 from faultgraph.bench.report.figures.matrices import COLOUR_MAP, colour_bar
@@ -128,12 +129,12 @@ def _draw_sample(
     size = min(45.0, (0.7 * 72 * _WIDTH / nodes) ** 2)
     centres = np.arange(nodes) + 0.5, np.zeros(nodes)
     graph.scatter(*centres, s=size, c="white", edgecolors=colour, linewidths=0.7, zorder=3)
-    graph.scatter(*centres, s=size, c=colour, alpha=weights.astype(float), linewidths=0, zorder=4)
+    graph.scatter(*centres, s=size, c=[to_rgba(colour, float(w)) for w in weights], linewidths=0, zorder=4)
 
     axes = framed(sheet.place(_LEFT, _TOP + _GRAPH, _WIDTH, _SIGNAL))
     values = _extremes(signal.astype(float))
     axes.plot((np.arange(len(values)) + 0.5) * nodes / len(values), values, color="#333333", linewidth=0.3)
-    for node in np.flatnonzero(weights):
+    for node in np.flatnonzero(weights).tolist():
         axes.axvspan(node, node + 1, facecolor=colour, alpha=0.4 * float(weights[node]), linewidth=0)
     axes.set_xlim(0, nodes)
     sheet.write(_LEFT - 0.05, _TOP + 0.7 * _GRAPH, "Graph", size=SMALL, ha="right", va="center")
@@ -200,4 +201,4 @@ def _spread(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _is_dark(colour: str) -> bool:
-    return bool(np.dot(list(bytes.fromhex(colour[1:])), [0.3, 0.59, 0.11]) < 140)
+    return bool(np.dot(to_rgb(colour), [0.3, 0.59, 0.11]) < 0.55)

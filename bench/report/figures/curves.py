@@ -75,7 +75,9 @@ def _curves(showcase: Showcase, contender: Contender) -> Curves:
 
 def _draw(axes: Axes, curves: NDArray[np.float64], **style: Any) -> None:
     epochs = curves.shape[1]
-    axes.plot(np.arange(1, epochs + 1), curves.T, **({"marker": "."} if epochs == 1 else {}) | style)
+    if epochs == 1:
+        style.setdefault("marker", ".")
+    axes.plot(np.arange(1, epochs + 1), curves.T, **style)
 
 
 def _label(axes: Axes, name: str) -> None:

@@ -95,11 +95,10 @@ def _draw(clouds: Mapping[str, Cloud], classes: Sequence[str], dimensions: int, 
             _draw_cube(axes)
             points = 0.9 * points @ _VIEW
             order = points[:, 2].argsort()
+        x, y = points[order, :2].T
         colours = [palette.colour(label) for label in labels[order]]
         size = 9 if len(points) > 60 else 16
-        dots = axes.scatter(
-            *points[order, :2].T, s=size, c=colours, edgecolors="white", linewidths=0.2, zorder=3
-        )
+        dots = axes.scatter(x, y, s=size, c=colours, edgecolors="white", linewidths=0.2, zorder=3)
         dots.set_paths([paths[label % len(paths)] for label in labels[order]])
     return panels.sheet
 

@@ -131,5 +131,5 @@ def colour_bar(
     scale = ScalarMappable(Normalize(*ends), COLOUR_MAP)
     bar = sheet.figure.colorbar(scale, sheet.place(left, upper, 0.06, length), ticks=ends, format="%.3g")
     bar.ax.tick_params(labelsize=SMALL, length=1.5, pad=1)
-    bar.outline.set(linewidth=0.4)  # type: ignore[operator]
+    bar.outline.set(linewidth=0.4)
     bar.set_label(label, size=SMALL, labelpad=1)

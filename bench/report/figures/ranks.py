@@ -56,9 +56,9 @@ def critical_difference_plot(scenario: Scenario) -> Plot | None:
 
     axes.plot([at(1), at(models)], [_AXIS] * 2, color="black", linewidth=0.7)
     ruler = [at(1), min(at(1 + ranking.critical_difference), at(models))]
-    end = "|" if 1 + ranking.critical_difference <= models else ">"  # it may be longer than the axis
+    tip = "|" if 1 + ranking.critical_difference <= models else ">"  # it may be longer than the axis
     axes.plot(ruler, [_RULER] * 2, color="black", linewidth=0.9, marker="|", markevery=[0])
-    axes.plot(ruler[1], _RULER, color="black", marker=end)
+    axes.plot(ruler[1], _RULER, color="black", marker=tip)
     axes.text(at(1) - 0.06, _RULER, f"CD {ranking.critical_difference:.1f}", ha="right", va="center")
     fitting = int((width - 2 * side) / 0.2)
     for rank in {1, *MaxNLocator(fitting, steps=[1, 2, 5, 10], integer=True).tick_values(1, models)}:

@@ -15,8 +15,8 @@ from faultgraph.bench.results.files import csv_bytes
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*|<>\[\]&$~]|(?<![^\W_])_|_(?![^\W_])")
 
 # What fits the 345 points of a standard article in \footnotesize, and the rows that fit its page.
-LATEX_CHARACTERS, LATEX_WIDEST, LATEX_ROWS = 76, 30, 40
-_LATEX_EM_PER_CHARACTER = 0.52
+LATEX_CHARACTERS, LATEX_WIDEST, LATEX_ROWS = 90, 36, 36
+_LATEX_EM_PER_CHARACTER = 0.46
 _BOLD, _END_BOLD = "\ue000", "\ue001"
 # pdfLaTeX has these letters only as mathematics, under their Unicode names but for the spelling of lambda.
 _GREEK = {
@@ -95,7 +95,11 @@ def _tabular(table: Table) -> str:
     headers = [column.header for column in table.columns]
     _, body = tabulate(rows, headers, tablefmt="latex_booktabs", disable_numparse=True).split("\n", 1)
     alignment = "".join(map(_alignment, table.columns))
-    return f"\\begin{{tabular}}{{@{{}}{alignment}@{{}}}}\n{body.translate(_LATEX_EXTRAS)}"
+    return f"\\begin{{tabular}}{{@{{}}{alignment}@{{}}}}\n{_with_extras(body)}"
+
+
+def _with_extras(escaped: str) -> str:
+    return re.sub("-(?=-)", "-{}", escaped).translate(_LATEX_EXTRAS)  # LaTeX would join -- into a dash
 
 
 def _alignment(column: Column) -> str:
@@ -107,4 +111,4 @@ def _alignment(column: Column) -> str:
 def _latex(text: str) -> str:
     """Running text, escaped as tabulate escapes a cell."""
     cell = tabulate([[one_line(text)]], tablefmt="latex", disable_numparse=True).split("\n")[2]
-    return cell.removesuffix(r"\\").strip().translate(_LATEX_EXTRAS)
+    return _with_extras(cell.removesuffix(r"\\").strip())

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from faultgraph.bench.report.tables.formats import to_csv, to_latex, to_markdown
 from faultgraph.bench.report.tables.table import Cell, Column, Table, one_line, words
 
-LABELS = ["50%_a&b", "[x]", "*y", "a|b", r"\input{z}", "$#~^", "<b>", "λ=5 → 90°", "__init__", "1e3", "007"]
+LABELS = ["50%_a&b", "[x]", "*y", "a|b", r"\input{z}", "$#~^", "<b>", "λ=5 → 90°", "__init__", "1e3", "--x"]
 
 
 def table_of(labels):
@@ -39,7 +39,7 @@ def compiled(sources, folder):
 
 def test_latex_compiles_and_prints_labels_as_they_are(tmp_path):
     _, text = compiled([to_latex(table_of(LABELS))], tmp_path)
-    for label in ["50%", "a&b", "[x]", "*y", "a|b", "input{z}", "<b>", "1e3", "007", "97.5 ± 0.3"]:
+    for label in ["50%", "a&b", "[x]", "*y", "a|b", "input{z}", "<b>", "1e3", "--x", "97.5 ± 0.3"]:
         assert label in text
 
 
