@@ -15,7 +15,7 @@ from faultgraph.bench.results.files import csv_bytes
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*|<>\[\]&$~]|(?<![^\W_])_|_(?![^\W_])")
 
 # What fits the 345 points of a standard article in \footnotesize, and the rows that fit its page.
-LATEX_CHARACTERS, LATEX_WIDEST, LATEX_ROWS = 90, 36, 36
+LATEX_CHARACTERS, LATEX_WIDEST, LATEX_ROWS = 85, 34, 36
 _LATEX_EM_PER_CHARACTER = 0.46
 _BOLD, _END_BOLD = "\ue000", "\ue001"
 # pdfLaTeX has these letters only as mathematics, under their Unicode names but for the spelling of lambda.
@@ -81,7 +81,7 @@ def to_latex(table: Table) -> str:
             r"\centering",
             rf"\caption{{{caption}}}",
             *([] if index else [rf"\label{{tab:{table.name}}}"]),
-            r"\footnotesize\setlength{\tabcolsep}{4pt}\smallskip",
+            r"\footnotesize\setlength{\tabcolsep}{3pt}\smallskip",
             _tabular(part),
             r"\par\smallskip",
             rf"\parbox{{\linewidth}}{{\raggedright {_latex(' '.join(table.notes))}}}",
@@ -99,7 +99,8 @@ def _tabular(table: Table) -> str:
 
 
 def _with_extras(escaped: str) -> str:
-    return re.sub("-(?=-)", "-{}", escaped).translate(_LATEX_EXTRAS)  # LaTeX would join -- into a dash
+    unjoined = re.sub("-(?=-)", "-{}", escaped)  # LaTeX would make a dash of --
+    return unjoined.replace(" ± ", r"\,±\,").translate(_LATEX_EXTRAS)
 
 
 def _alignment(column: Column) -> str:
