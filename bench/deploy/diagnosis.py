@@ -80,4 +80,4 @@ def conclude(
 
 
 def _verdict(shares: NDArray[np.floating], classes: Sequence[str], reason: str | None) -> tuple[str, float]:
-    return (UNFAMILIAR, 0.0) if reason else (classes[shares.argmax()], float(shares.max()))
+    return (UNFAMILIAR, 0.0) if reason else (classes[int(shares.argmax())], float(shares.max()))

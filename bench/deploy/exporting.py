@@ -24,6 +24,8 @@ from faultgraph.bench.results.files import write_atomically
 from faultgraph.bench.training.step import per_sample
 from faultgraph.models.errors import ModelError, describe
 
+log = logging.getLogger(__name__)
+
 FORMAT_VERSION = 1
 OPSET = 18
 INPUT, OUTPUT = "windows", "probabilities"
@@ -73,6 +75,7 @@ def export(model: Diagnoser | Location, out: Location, *, overwrite: bool = Fals
         )
     windows = diagnoser.familiarity.imitations(CHECKED_SAMPLES, *diagnoser.features.sample_shape[1:])
     windows[-1] = 0  # silence meets every guard against division by zero
+    log.info("Converting %s, which can take a minute.", diagnoser.card.model.name)
     content = _convert(diagnoser, windows[:3].clone())
     difference = _check(diagnoser, content, windows)
     out.parent.mkdir(parents=True, exist_ok=True)

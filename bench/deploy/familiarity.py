@@ -115,8 +115,10 @@ def fit_familiarity(
 ) -> Familiarity:
     """Reads the training side only. `lowest_snr_db` is the strongest noise that training added."""
     train, validation, distance = _survey(dataset, task, inputs, None)
-    levels = [] if lowest_snr_db is None else np.arange(lowest_snr_db, FAINTEST_NOISE_DB, NOISE_STEP_DB)
-    noisy = [_survey(dataset, task, inputs, float(level)) for level in levels]
+    levels = (
+        [] if lowest_snr_db is None else np.arange(lowest_snr_db, FAINTEST_NOISE_DB, NOISE_STEP_DB).tolist()
+    )
+    noisy = [_survey(dataset, task, inputs, level) for level in levels]
     limits = Limits(
         steadiness=(torch.cat([train.steadiness, validation.steadiness]).amin(0) / 10).tolist(),
         clipping=(2 * torch.cat([train.clipping, validation.clipping]).amax(0) + _slack(task)).tolist(),

@@ -50,10 +50,15 @@ def windows(record):
     return signals.reshape(2, 7, 6, 64).swapaxes(0, 1).astype(np.float32)
 
 
-@pytest.mark.parametrize("name", ["sa_lgcn", "gat"])
-def test_a_graph_network_exports(machine, small, windows, tmp_path, name):
-    model = train(machine, name, tmp_path, layers=1, **small)
+def test_a_baseline_exports(machine, small, windows, tmp_path):
+    model = train(machine, "gat", tmp_path, layers=1, **small)
     assert_exports(model, tmp_path / "model.onnx", windows)
+
+
+def test_sa_lgcn_on_the_robust_input_exports(machine, small, record, tmp_path):
+    model = train(machine, "robust_lgcn", tmp_path, layers=1, **small | {"window": 200, "epochs": 1})
+    windows = (record("ball", 2.4) + record("outer", 2.4)).reshape(2, 2, 6, 200).swapaxes(0, 1)
+    assert_exports(model, tmp_path / "model.onnx", windows.astype(np.float32))
 
 
 def test_the_file_stands_alone(model, windows, tmp_path):
