@@ -82,7 +82,7 @@ def disjoint_samples(dataset: Dataset, recording: int, length: int, gap: int = 0
 
 
 def overlapping(disjoint: Samples, stride: int) -> Samples:
-    """Cuts each unbroken run of `disjoint` anew, every `stride` points. Nothing outside the runs is touched."""
+    """Cuts each unbroken run of `disjoint` anew, every `stride` points. Nothing else is touched."""
     order = np.lexsort((disjoint.starts, disjoint.recordings))
     recordings, starts = disjoint.recordings[order], disjoint.starts[order]
     # A hole that could hold a sample belongs to another side of the split.

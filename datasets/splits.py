@@ -52,7 +52,7 @@ Units = list[Samples]
 
 
 class Splitter:
-    """Splits group by group: the recordings of one class under one condition, in the order they were taken."""
+    """Splits group by group: the recordings of one class under one condition, in their order."""
 
     def __init__(self, dataset: Dataset, protocol: Protocol) -> None:
         self.dataset, self.protocol = dataset, protocol
@@ -199,7 +199,7 @@ def _specimen_folds(dataset: Dataset, folds: int | None) -> NDArray[np.int64]:
     for recording in dataset.recordings:
         if recording.specimen is None:
             raise DataError(
-                f"split=specimen needs the physical part behind each recording, and {recording.name} has none; "
+                f"split=specimen needs the physical part of each recording, and {recording.name} has none; "
                 "add a specimen column to manifest.csv, or use another split."
             )
         specimens[recording.label][recording.specimen] = None
@@ -208,7 +208,8 @@ def _specimen_folds(dataset: Dataset, folds: int | None) -> NDArray[np.int64]:
     if available < (folds or 2):
         cure = "lower folds" if available > 1 else "use another split"
         raise DataError(
-            f"split=specimen needs {folds or 2} specimens of each class, and {scarcest} has {available}; {cure}."
+            f"split=specimen needs {folds or 2} specimens of each class, "
+            f"and {scarcest} has {available}; {cure}."
         )
     fold_of: dict[str | None, int] = {}
     for names in sorted(specimens.values(), key=len):

@@ -21,7 +21,7 @@ MAX_TRAINING_SAMPLES = 10_000_000
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """One model's data. An epoch draws `epoch_samples` from `train`, which holds fewer under a label budget."""
+    """One model's data. An epoch draws `epoch_samples` from `train`, which under a budget holds fewer."""
 
     train_on: str
     train: Samples
@@ -106,6 +106,6 @@ def _require_no_shared_signal(dataset: Dataset, partition: Partition) -> None:
             if first != second:
                 raise DataError(
                     f"{dataset.recordings[first].name} and {dataset.recordings[second].name} hold the same "
-                    "signal, whole or in part, which would be both trained and tested on. Remove one of them, "
-                    "or give the uncut recording in place of overlapping pieces."
+                    "signal, whole or in part, which would be both trained and tested on. "
+                    "Remove one of them, or give the uncut recording in place of overlapping pieces."
                 )

@@ -40,7 +40,7 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tones(tmp_path_factory):
-    """A folder of three classes under two conditions, told apart by a tone. Ten samples each at `tiny` size."""
+    """Three classes under two conditions, told apart by a tone. Ten samples each at `tiny` size."""
     folder, rng = tmp_path_factory.mktemp("data") / "tones", np.random.default_rng(0)
     for condition, shift in [("slow", 0.0), ("fast", 0.004)]:
         for label, frequency in [("ball", 0.1), ("inner", 0.2), ("outer", 0.3)]:

@@ -1,4 +1,4 @@
-"""The `faultgraph` command. Each module here defines commands, and imports heavy libraries only inside them."""
+"""The `faultgraph` command. Its modules import heavy libraries only inside their commands."""
 
 import atexit
 import gc

@@ -29,9 +29,9 @@ class ModelInfo(BaseModel):
 class Row(BaseModel):
     """One model, task, noise level and seed.
 
-    `sweep` names the study-wide swept values ("input=time"), under which models are compared with each other.
-    `variant` names the values swept for this model alone. `swept` holds both by key, and `settings` everything
-    that applied. `runs` has one key per fold. A row with an `error` has failed.
+    `sweep` names the study-wide swept values ("input=time"), under which models are compared, and `variant`
+    those swept for this model alone. `swept` holds both by key, and `settings` everything that applied.
+    `runs` has one key per fold. A row with an `error` has failed.
     """
 
     dataset: str
@@ -56,7 +56,7 @@ class Row(BaseModel):
 
 
 class Manifest(BaseModel):
-    """`study` holds the settings as given, `command` repeats the study, and `baseline` is whom to compare with."""
+    """`study` holds the settings as given, `command` repeats it, and `baseline` is whom to compare with."""
 
     format: Literal["faultgraph-study"] = "faultgraph-study"
     version: Literal[1] = 1

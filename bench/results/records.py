@@ -17,9 +17,9 @@ class Record:
     - `test/<name>/ids`, `/recordings` and `/labels`, one entry per test sample;
     - `test/<name>/<snr>/probabilities`, and `/window_accuracy` per sample if the model scores each window;
     - from a network, `curve/train_loss`, `/train_accuracy`, `/validation_loss` and `/validation_accuracy`;
-    - `embedding/<layer>` for some clean test samples, with `embedding_labels`, in the order of the fact `layers`;
-    - `example/signal` `[nodes, window]` and `example/label` of one of them, with whichever of `example/adjacency`,
-      `/node_scores`, `/kept`, `/spatial_attention` and `/temporal_attention` the network explains.
+    - `embedding/<layer>` of some clean test samples, with `embedding_labels`; the fact `layers` orders them;
+    - `example/signal` `[nodes, window]` and `example/label` of one of them, with whichever of
+      `example/adjacency`, `/node_scores`, `/kept`, `/spatial_attention` and `/temporal_attention` exist.
 
     A cost measurement has the fact `peak_memory_mb` and the array `infer_ms`, one median per round.
     """
@@ -37,7 +37,7 @@ class Record:
 class Predictions:
     """The test samples behind one row of results.
 
-    `ids` identify samples by content and position, so rows that were tested on the same samples can be paired,
+    `ids` identify samples by content and position, so rows with the same test samples can be paired,
     within a study and across studies. `recordings` identify in the same way where each was cut from.
     """
 

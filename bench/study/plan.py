@@ -72,7 +72,7 @@ class Plan:
         self.cells = [cell for pair in pairs for cell in self._cells(*pair)]
 
     def runs(self) -> list[Run]:
-        """Each distinct run once. Those that need the same features stand together, for the workers' caches."""
+        """Each distinct run once. Those with the same features stand together, for the workers' caches."""
         together: dict[object, dict[str, Run]] = {}
         for cell in self.cells:
             for run in (run for fold in cell.runs for seeds in fold for run in seeds):

@@ -25,7 +25,7 @@ class Outcomes:
         return sum(self.losses.get(run.key, math.inf) for run in runs) / len(runs)
 
     def choices(self, cell: Cell) -> list[int]:
-        """The best candidate of each fold. One fold's validation samples are another's test, so none is shared."""
+        """The best candidate of each fold by itself, since one's validation samples are another's test."""
         losses = [[self.mean_loss(seeds) for seeds in fold] for fold in cell.runs]
         return [fold.index(min(fold)) for fold in losses]
 

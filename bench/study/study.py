@@ -1,7 +1,7 @@
 """A study as it was asked for: in Python, in a TOML file or by name, with any overrides."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,9 +15,9 @@ MAX_FILE_BYTES = 1 << 20
 class Study:
     """Data sets, models and settings; docs/studies.md lists them.
 
-    `data` is a name, a folder, a `Dataset` or a table with a `source`, or a list of those. `models` is a list of
-    names, `file.py:Class` references or classes, or a mapping from each model to its own settings. Any other
-    setting that is given as a list is swept.
+    `data` is a name, a folder, a `Dataset` or a table with a `source`, or a list of those. `models` is a
+    list of names, `file.py:Class` references or classes, or a mapping from each model to its own settings.
+    Any other setting that is given as a list is swept.
 
         Study(data="cwru", models={"sa_lgcn": {"k": [3, 5]}, "mlp": {}}, split="transfer", seeds=5)
     """
@@ -57,8 +57,8 @@ class Study:
     def override(self, /, **changes: Any) -> Self:
         """A copy with other settings, as flags give them.
 
-        A plain key holds for every model and data set, whatever they had. `MODEL.key` holds for one model. Models
-        that are named again keep their own settings.
+        A plain key holds for every model and data set, whatever they had. `MODEL.key` holds for one model.
+        Models that are named again keep their own settings.
         """
         data = [_data_entry(entry) for entry in _as_list(changes.pop("data", self.data))]
         models = _model_entries(changes.pop("models", self.models))
@@ -108,6 +108,7 @@ def _data_entry(entry: Any) -> dict[str, Any]:
 
 def _model_entries(models: Any) -> dict[str, dict[str, Any]]:
     """Each model's own settings under its name in the study; `model` among them says what to build."""
+    pairs: Iterable[tuple[Any, Any]]
     pairs = models.items() if isinstance(models, Mapping) else [(model, {}) for model in _as_list(models)]
     entries: dict[str, dict[str, Any]] = {}
     for model, settings in pairs:

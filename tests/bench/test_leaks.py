@@ -13,7 +13,7 @@ SAMPLE = 128
 
 
 def noise(samples_each, specimens=2):
-    """White noise, as spiky as vibration. The classes differ in offset and gain alone, as two sensors would."""
+    """White noise, as spiky as vibration. The classes differ in offset and gain alone, as sensors do."""
     rng, recordings = np.random.default_rng(0), []
     for condition in "xy":
         for label, offset, gain in [("a", 0, 1), ("b", 500, 30)]:

@@ -179,7 +179,7 @@ def test_overlapping_pieces_of_one_recording_are_refused(seed, piece):
 @pytest.mark.parametrize("split", ["time", "condition", "transfer"])
 def test_a_missing_class_names_the_options(split):
     dataset = numbered([5 * LENGTH])
-    with pytest.raises(DataError, match="no sample of b.*conditions=.*pooled=true"):
+    with pytest.raises(DataError, match=r"no sample of b.*conditions=.*pooled=true"):
         make_tasks(replace(dataset, recordings=dataset.recordings[:3]), Protocol(split, **SMALL))
 
 

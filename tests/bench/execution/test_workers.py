@@ -27,7 +27,9 @@ class Net(nn.Module):
 
     def __init__(self, in_features, num_classes):
         super().__init__()
-        self.layers = nn.Sequential(nn.Linear(in_features, WIDTH), nn.Dropout(), nn.Linear(WIDTH, num_classes))
+        self.layers = nn.Sequential(
+            nn.Linear(in_features, WIDTH), nn.Dropout(), nn.Linear(WIDTH, num_classes)
+        )
         for trap in pathlib.Path(os.environ["TRAPS"]).iterdir() if torch.initial_seed() == 1 else []:
             try:
                 trap.unlink()

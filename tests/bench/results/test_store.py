@@ -97,7 +97,7 @@ def test_a_damaged_study_gives_a_table_or_one_error(make_results, data):
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     (tmp_path / "study.json").write_text('{"format": "faultgraph-study", "version": 99}')
-    with pytest.raises(UsageError, match="format version 99.*upgrade"):
+    with pytest.raises(UsageError, match=r"format version 99.*upgrade"):
         load_results(tmp_path)
 
 

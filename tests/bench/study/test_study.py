@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from faultgraph.bench import Study, run
 from faultgraph.bench.errors import UsageError
+from faultgraph.bench.study.options import PER_MODEL, STUDY_WIDE, UNSWEPT
 from faultgraph.bench.study.study import list_studies
 from faultgraph.datasets.errors import DataError
 from faultgraph.models.errors import ModelError
@@ -113,13 +114,13 @@ def test_built_in_studies_plan_on_other_data(name, tones, tmp_path):
 
 
 VALUES = st.sampled_from(
-    ["0", "-1", "2", "1e99", "nan", "true", '""', '"gcn"', "[]", "[[]]", '[1, "a"]', "{}", "{a = 1}", "[{}]"]
-    + ["{source = 1}", "{gcn = {model = 3}}", "1979-05-27", '"a\\u0000b"', "99999999999999999999"]
+    [
+        *["0", "-1", "2", "1e99", "nan", "true", "99999999999999999999", "1979-05-27"],
+        *['""', '"gcn"', '"a\\u0000b"', "[]", "[[]]", '[1, "a"]', "[{}]"],
+        *["{}", "{a = 1}", "{source = 1}", "{gcn = {model = 3}}"],
+    ]
 )
-KEYS = st.sampled_from(
-    "data models name seeds snr search baseline channels conditions sample_rate split window nodes folds stride "
-    "budget pooled noise input recipe lr epochs k graph self".split()
-)
+KEYS = st.sampled_from(["data", "models", "k", "graph", "self", *UNSWEPT, *STUDY_WIDE, *PER_MODEL])
 
 
 @pytest.mark.parametrize("batch", range(3))
