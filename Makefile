@@ -22,7 +22,9 @@ gpu: $(INSTALLED)
 	$(BIN)/pytest tests/models/ops tests/bench/profiling/test_kernel_profile.py
 	for tool in memcheck racecheck; do PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool $$tool \
 		--kernel-name kns=faultgraph --error-exitcode 1 $(GPU_TESTS) || exit 1; done
+	$(BIN)/pytest tests/bench/training -k gpu
 	$(BIN)/faultgraph profile kernel --device cuda --full --out results/gpu
+	$(BIN)/python -m tests.benchmarks.peers --device cuda
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
