@@ -1,5 +1,7 @@
 """`faultgraph list`."""
 
+from collections.abc import Sequence
+
 
 def listing() -> None:
     """Show the models, data sets and built-in studies."""
@@ -23,6 +25,7 @@ def listing() -> None:
     studies = [(name, Study.load(name).settings["summary"]) for name in list_studies()]
 
     console = Console(markup=False, highlight=False)
+    sections: list[tuple[list[str], Sequence[tuple[str, ...]]]]
     sections = [(["Model", "Role"], models), (["Data set", "Kind"], datasets), (["Study"], studies)]
     for headings, rows in sections:
         table = Table(*(Column(heading, no_wrap=True) for heading in headings), "", box=box.SIMPLE_HEAD)

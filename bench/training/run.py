@@ -81,7 +81,7 @@ class Run:
 
         logits, labels = trained.validation_logits, validation.y.cpu()
         if logits is None or chooser is not validation:
-            logits = trained.logits(validation.x)
+            logits = per_sample(trained.logits(validation.x))
         trained.facts.update(
             preprocess_s=train.seconds + validation.seconds,
             train_s=seconds,

@@ -212,7 +212,7 @@ def test_results_record_the_k_that_small_graphs_get(study):
 
 
 def test_robust_lgcn_brings_its_recipe_and_input_and_lends_them(tones, tmp_path):
-    models = {"robust_lgcn": {}, "mlp": {"recipe": "robust_lgcn"}, "gcn": {}}
+    models = {"robust_lgcn": {}, "cnn": {"recipe": "robust_lgcn"}, "gcn": {}}
     small = {"hidden": 8, "epochs": 2, "variants": 64, "seeds": 1, "conditions": "slow"}
     table = run(
         Study(tones, models, window=128, nodes=8, input="time", **small), tmp_path, jobs=0, report=False
