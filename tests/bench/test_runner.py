@@ -220,7 +220,13 @@ def test_robust_lgcn_brings_its_recipe_and_input_and_lends_them(tones, tmp_path)
     assert table["recipe"].tolist() == ["robust_lgcn", "robust_lgcn", "shared"]
     assert table["input"].tolist() == ["robust", "time", "time"]
     assert table["trained_with_noise"].tolist() == [True, True, False]
-    assert table["accuracy"][0] == 1
+    assert set(table["status"]) == {"ok"}
+
+
+def test_robust_lgcn_carries_over_to_another_load_under_noise(real_data, tmp_path):
+    short = {"epochs": 8, "variants": 1500, "seeds": 1, "hidden": 32}
+    study = Study("cwru", ["robust_lgcn"], conditions=["0hp", "1hp"], split="transfer", snr=[-4], **short)
+    assert run(study, tmp_path, jobs=0, report=False)["accuracy"].min() > 0.85
 
 
 def test_ones_own_loop_gets_the_studys_samples(study, tones, tmp_path):
