@@ -21,6 +21,7 @@ REAL_DATA = os.environ.get("FAULTGRAPH_DATA")
 
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")  # or each study would take every core
 
 
 @pytest.fixture(scope="session")
