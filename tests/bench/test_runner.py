@@ -224,9 +224,8 @@ def test_robust_lgcn_brings_its_recipe_and_input_and_lends_them(tones, tmp_path)
 
 
 def test_robust_lgcn_carries_over_to_another_load_under_noise(real_data, tmp_path):
-    short = {"epochs": 8, "variants": 1500, "seeds": 1, "hidden": 32}
-    study = Study("cwru", ["robust_lgcn"], conditions=["0hp", "1hp"], split="transfer", snr=[-4], **short)
-    assert run(study, tmp_path, jobs=0, report=False)["accuracy"].min() > 0.85
+    study = Study("cwru", ["robust_lgcn"], conditions=["0hp", "1hp"], split="transfer", snr=[-4], seeds=1)
+    assert run(study, tmp_path, jobs=0, threads=1, report=False)["accuracy"].min() > 0.93
 
 
 def test_ones_own_loop_gets_the_studys_samples(study, tones, tmp_path):
