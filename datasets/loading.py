@@ -18,7 +18,7 @@ from faultgraph.datasets.sources.assembly import assemble
 from faultgraph.datasets.sources.folder import read_folder
 from faultgraph.datasets.sources.manifest import find_manifest, read_manifest
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def load_dataset(
     name, _, task = source.strip().lower().partition(":") if isinstance(source, str) else ("", "", "")
     if name in SIMULATORS or name in PUBLIC_SETS:
         if not task and Path(name).is_dir() and Path.cwd() != Path(os.environ.get("FAULTGRAPH_DATA", "/")):
-            logger.warning("%s names the built-in set. For the folder here, write ./%s.", name, name)
+            log.warning("%s names the built-in set. For the folder here, write ./%s.", name, name)
         if name in PUBLIC_SETS:
             return load_public(PUBLIC_SETS[name], task, wanted, rate, conditions, min_length)
         if task:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.memory import BLOCK, allocate, blocks
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 # Files round their time steps, so rates this close are one rate.
 RATE_TOLERANCE = 1e-4
@@ -40,7 +40,7 @@ def lowest_rate(rates: Iterable[float | None]) -> float | None:
 
 def log_resampling(rates: Iterable[float | None], target: float | None) -> None:
     for rate, count in Counter(rate for rate in rates if not same_rate(rate, target)).items():
-        logger.info(
+        log.info(
             "Resampled %d recording%s from %g Hz to %g Hz, the lowest rate in the set.",
             *(count, "s" * (count != 1), rate, target),
         )

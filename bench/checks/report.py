@@ -11,11 +11,11 @@ import torch
 
 from faultgraph.bench.checks.faults import CHECKS, Fault, edges
 from faultgraph.bench.checks.subject import Subject
+from faultgraph.models.catalogue.registry import find_model
+from faultgraph.models.catalogue.spec import ModelSpec
 from faultgraph.models.errors import ModelError, describe
-from faultgraph.models.features import create_features
-from faultgraph.models.registry import find_model
+from faultgraph.models.inputs.features import create_features
 from faultgraph.models.settings import refuse_unknown, settings_of, validate_settings
-from faultgraph.models.spec import ModelSpec
 
 MAX_POINTS = 2**22
 

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from faultgraph.models.adapter import Network, build_network
-from faultgraph.models.features import Features
-from faultgraph.models.spec import ModelSpec
+from faultgraph.models.adapter.network import Network, build_network
+from faultgraph.models.catalogue.spec import ModelSpec
+from faultgraph.models.inputs.features import Features
 
 # Neither equals the other or the default node count, so that a swapped axis shows.
 SAMPLES, CLASSES = 6, 3

@@ -11,7 +11,7 @@ def listing() -> None:
 
     from faultgraph.bench.study.study import Study, list_studies
     from faultgraph.datasets import list_datasets
-    from faultgraph.models.registry import find_model, list_models
+    from faultgraph.models.catalogue.registry import find_model, list_models
 
     roles = ["paper", "ours", "ablation", "baseline", "stand-in", "control", "user"]
     specs = sorted(map(find_model, list_models()), key=lambda spec: roles.index(spec.role))

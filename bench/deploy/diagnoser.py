@@ -28,7 +28,7 @@ from faultgraph.datasets.names import listing
 from faultgraph.datasets.readers import READERS
 from faultgraph.datasets.readers.request import Channels
 from faultgraph.datasets.resampling import checked_rate, same_rate
-from faultgraph.models.adapter import Network
+from faultgraph.models.adapter.network import Network
 
 log = logging.getLogger(__name__)
 

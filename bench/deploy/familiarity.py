@@ -25,7 +25,7 @@ from faultgraph.bench.training.inputs import CHUNK_POINTS, Inputs
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.samples import Samples
 from faultgraph.datasets.tasks import Task
-from faultgraph.models.signals import centre
+from faultgraph.models.inputs.signals import centre
 
 BANDS = 64
 # 40 dB below the mean band. What is quieter tells more of the recorder than of the machine.

@@ -20,9 +20,9 @@ from faultgraph.bench.deploy.folder import WEIGHTS, damaged, read_model, write_m
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.study.study import plain
 from faultgraph.datasets.readers.request import Channels
-from faultgraph.models.adapter import build_network
+from faultgraph.models.adapter.network import build_network
+from faultgraph.models.catalogue.registry import ModelSpec, find_model, list_models
 from faultgraph.models.errors import ModelError, describe
-from faultgraph.models.registry import ModelSpec, find_model, list_models
 
 NETWORK = "network."
 REFERENCES, NOISY_REFERENCES = "references.clean", "references.noisy"

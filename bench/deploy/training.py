@@ -33,8 +33,8 @@ from faultgraph.datasets.names import fold
 from faultgraph.datasets.public import PUBLIC_SETS
 from faultgraph.datasets.samples import Samples
 from faultgraph.datasets.sources.manifest import find_manifest, read_manifest
+from faultgraph.models.catalogue.registry import find_model
 from faultgraph.models.errors import ModelError, describe
-from faultgraph.models.registry import find_model
 
 log = logging.getLogger(__name__)
 

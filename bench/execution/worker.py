@@ -12,8 +12,8 @@ from faultgraph.bench.results.records import Record
 from faultgraph.bench.study import code
 from faultgraph.bench.training.setup import Context, Setup
 from faultgraph.datasets.dataset import Dataset
+from faultgraph.models.catalogue.registry import ModelSpec, find_model
 from faultgraph.models.errors import ModelError
-from faultgraph.models.registry import ModelSpec, find_model
 
 
 class Job(Protocol):

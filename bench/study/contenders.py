@@ -6,8 +6,8 @@ from typing import Any
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.study.options import PER_MODEL, STUDY_WIDE, UNSWEPT, Treatment, pick
 from faultgraph.bench.study.sweeps import Point, draw, expand
+from faultgraph.models.catalogue.registry import ModelSpec, find_model
 from faultgraph.models.recipe import Recipe
-from faultgraph.models.registry import ModelSpec, find_model
 from faultgraph.models.settings import unknown_name
 
 

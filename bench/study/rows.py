@@ -11,7 +11,7 @@ from faultgraph.bench.study.plan import Cell, Plan
 from faultgraph.bench.study.study import plain
 from faultgraph.bench.study.sweeps import Point
 from faultgraph.bench.training.run import Run
-from faultgraph.models.adapter import default_k
+from faultgraph.models.adapter.network import default_k
 
 
 @dataclass(frozen=True)

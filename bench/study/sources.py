@@ -13,7 +13,7 @@ from faultgraph.bench.study import code
 from faultgraph.bench.study.options import Reading, pick
 from faultgraph.datasets import load_dataset
 from faultgraph.datasets.dataset import Dataset
-from faultgraph.models.registry import ModelSpec, find_model
+from faultgraph.models.catalogue.registry import ModelSpec, find_model
 
 # cloudpickle gives each class a random 32-digit name, which says nothing about its code.
 _RANDOM_NAME = re.compile(rb"\x8c\x20[0-9a-f]{32}")

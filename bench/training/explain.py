@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from faultgraph.bench.training.inputs import Inputs, prepare
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.samples import Samples
-from faultgraph.models.adapter import Network
+from faultgraph.models.adapter.network import Network
 
 MAX_SAMPLES = 200
 

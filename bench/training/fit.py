@@ -12,7 +12,7 @@ from faultgraph.bench.training.batches import Batches
 from faultgraph.bench.training.capture import CapturedStep
 from faultgraph.bench.training.inputs import Examples
 from faultgraph.bench.training.step import Step, accuracy, per_sample
-from faultgraph.models.adapter import Network
+from faultgraph.models.adapter.network import Network
 from faultgraph.models.recipe import Recipe
 
 # Input values of one call. A convolutional network blows them up sixty times, so it gets fewer.

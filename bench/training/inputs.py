@@ -13,8 +13,8 @@ from torch import Tensor
 
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.samples import Samples
-from faultgraph.models.augmentation import Augmenter
-from faultgraph.models.features import Features, create_features
+from faultgraph.models.inputs.augmentation import Augmenter
+from faultgraph.models.inputs.features import Features, create_features
 from faultgraph.models.recipe import Recipe
 
 CHUNK_POINTS = 1 << 20

@@ -21,7 +21,8 @@ from faultgraph.bench.training.inputs import Examples, Variants, prepare, synchr
 from faultgraph.bench.training.setup import Context, Setup
 from faultgraph.bench.training.step import per_sample
 from faultgraph.datasets.tasks import Task
-from faultgraph.models.adapter import Network, build_estimator
+from faultgraph.models.adapter.estimator import build_estimator
+from faultgraph.models.adapter.network import Network
 from faultgraph.models.ops import backend
 from faultgraph.models.recipe import Recipe
 

@@ -9,8 +9,8 @@ import torch
 
 from faultgraph.bench.training.inputs import Inputs
 from faultgraph.datasets.dataset import Dataset
-from faultgraph.models.adapter import Network, build_network
-from faultgraph.models.registry import ModelSpec
+from faultgraph.models.adapter.network import Network, build_network
+from faultgraph.models.catalogue.registry import ModelSpec
 
 
 @dataclass(frozen=True)

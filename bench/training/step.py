@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from faultgraph.bench.training.adam import Adam
-from faultgraph.models.adapter import Network
+from faultgraph.models.adapter.network import Network
 from faultgraph.models.recipe import Recipe
 
 

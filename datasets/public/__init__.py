@@ -17,7 +17,7 @@ from faultgraph.datasets.sources.assembly import assemble
 from faultgraph.datasets.sources.entry import Entry
 from faultgraph.datasets.sources.folder import files_below
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 PUBLIC_SETS = {
     known.name: known
@@ -72,9 +72,7 @@ def load_public(
     kept = [condition for condition in kept if condition in dataset.conditions]
     inferred = known.rate_inferred and sample_rate is None
     if inferred:
-        logger.info(
-            "The rate of %s, %g Hz, is inferred; sample_rate overrides it.", name, dataset.sample_rate
-        )
+        log.info("The rate of %s, %g Hz, is inferred; sample_rate overrides it.", name, dataset.sample_rate)
     return replace(
         dataset, conditions=tuple(kept), channels=chosen, citation=known.citation, rate_inferred=inferred
     )
@@ -123,7 +121,7 @@ def _entry(
 
 def _is_known_bad(known: PublicSet, entry: Entry) -> bool:
     if reason := known.known_bad.get(entry.path.name):
-        logger.warning("Skipped %s: %s.", entry.name, reason)
+        log.warning("Skipped %s: %s.", entry.name, reason)
     return reason is not None
 
 
@@ -191,12 +189,12 @@ def _find_files(known: PublicSet, folder: Path) -> list[tuple[Path, Fields]]:
         if (fields := known.fields_of(path.relative_to(folder).as_posix())) is not None:
             first, _ = found.setdefault(tuple(fields.items()), (path, fields))
             if first != path:
-                logger.warning("Skipped %s, which is a second copy of %s.", path, first)
+                log.warning("Skipped %s, which is a second copy of %s.", path, first)
     return sorted(found.values(), key=lambda pair: natural_key(pair[0].name))
 
 
 def _warn_if_incomplete(known: PublicSet, folder: Path, files: list[tuple[Path, Fields]]) -> None:
     if len(files) < known.file_count:
-        logger.warning(
+        log.warning(
             "%s holds only %d of the %d files of %s.", folder, len(files), known.file_count, known.name
         )

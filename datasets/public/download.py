@@ -11,7 +11,7 @@ from pathlib import Path
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.public.description import PublicSet
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 ARCHIVES = (".zip", ".rar")
 TIMEOUT_S = 30
@@ -42,7 +42,7 @@ def download(known: PublicSet, names: list[str], folder: Path) -> None:
         _rar_command()
     pooch.get_logger().setLevel(logging.WARNING)
     digests = checksums(known)
-    logger.info(
+    log.info(
         "Downloading %s (licence: %s) to %s. Cite: %s", known.name, known.licence, folder, known.citation
     )
     for name in names:

@@ -13,7 +13,7 @@ from faultgraph.datasets.readers import containers, instruments, text
 from faultgraph.datasets.readers.request import Channels, Request, as_channels
 from faultgraph.datasets.resampling import checked_rate
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 READERS: dict[str, Callable[[Path, Request], Recording]] = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".dat", ".asc"], text.read_text),
@@ -46,7 +46,7 @@ def read_recording(
     if rate is not None:
         return replace(recording, sample_rate=rate, uneven=False)
     if recording.uneven:
-        logger.warning("%s: its times are not evenly spaced, so it has no sample rate.", path)
+        log.warning("%s: its times are not evenly spaced, so it has no sample rate.", path)
     return recording
 
 

@@ -18,7 +18,7 @@ from faultgraph.datasets.readers import check_file, read_file
 from faultgraph.datasets.readers.request import Request, Signal
 from faultgraph.datasets.sources.entry import MAX_FILES, Entry
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 PROGRESS_EVERY_S = 10
 
@@ -34,7 +34,7 @@ def assemble(name: str, entries: Sequence[Entry], sample_rate: float | None, min
     last_word = time.monotonic()
     for done, entry in enumerate(entries):
         if time.monotonic() - last_word > PROGRESS_EVERY_S:
-            logger.info("Read %d of the %d files of %s.", done, len(entries), name)
+            log.info("Read %d of the %d files of %s.", done, len(entries), name)
             last_word = time.monotonic()
         try:
             read[entry] = _read_apart(entry) if entry.channel_paths else _read(entry)
@@ -117,9 +117,7 @@ def _rates(read: dict[Entry, cache.Stored], given: float | None) -> dict[Entry, 
         and abs(stored.notes["rate"] / entry.sample_rate - 1) > 0.01
     ]
     if contradicted:
-        logger.warning(
-            "The listed rates are used, but these files state others: %s.", listing(contradicted, 5)
-        )
+        log.warning("The listed rates are used, but these files state others: %s.", listing(contradicted, 5))
     if given is None:
         return rates
     if None in rates.values():

@@ -11,7 +11,7 @@ from faultgraph.datasets.names import fold, listing, natural_key
 from faultgraph.datasets.readers import READERS
 from faultgraph.datasets.sources.entry import Entry
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 LAYOUTS = (
     "A data folder holds either manifest.csv, with the columns file and label, or recordings laid out as "
@@ -56,7 +56,7 @@ def read_folder(folder: Path) -> list[Entry]:
             f"{folder} has files at depths that fit no layout: {listing(by_depth.values())}. {LAYOUTS}"
         )
     if loose:
-        logger.warning("Passed over %s, which no class folder holds.", listing(loose, 5))
+        log.warning("Passed over %s, which no class folder holds.", listing(loose, 5))
     entries = []
     for file in files:
         *condition, label, _ = (unicodedata.normalize("NFC", part).strip() for part in file.parts)

@@ -17,7 +17,7 @@ from faultgraph.datasets.readers.decoding import decode
 from faultgraph.datasets.sources.entry import MAX_FILES, Entry
 from faultgraph.datasets.sources.folder import LAYOUTS, refuse_near_twins, visible
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 MAX_BYTES = 64 << 20
 MAX_TITLE_ROWS = 100
@@ -133,9 +133,7 @@ def _column_places(header: list[str]) -> dict[str, int]:
         lookalikes += [key for key in keys if name == "sample_rate_hz" and key in ("fs", "sr", "rate", "hz")]
         if lookalikes:
             title = header[keys.index(lookalikes[0])]
-            logger.warning(
-                "The manifest's column %r is ignored. If it is meant as %s, rename it.", title, name
-            )
+            log.warning("The manifest's column %r is ignored. If it is meant as %s, rename it.", title, name)
     return places
 
 

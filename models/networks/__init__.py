@@ -1,1 +1,1 @@
-"""The built-in models, one family to a file. The registry imports every module of this package."""
+"""The built-in models, one family to a file, and their skeletons. The registry imports every module here."""

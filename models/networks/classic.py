@@ -8,13 +8,13 @@ from typing import Annotated
 from annotated_types import Ge, Le
 from torch import nn
 
-from faultgraph.models.blocks import Block, BlockNetwork, BlockSettings
+from faultgraph.models.catalogue.registry import register_model
 from faultgraph.models.errors import ModelError
 from faultgraph.models.layers.convolutions import GATConv, GCNConv, GINConv, SAGEConv
 from faultgraph.models.layers.nodes import NodeNorm
 from faultgraph.models.layers.polynomial import PolynomialConv
-from faultgraph.models.papers import GIN_ST_RECIPE, SA_LGCN_RECIPE
-from faultgraph.models.registry import register_model
+from faultgraph.models.networks.blocks import Block, BlockNetwork, BlockSettings
+from faultgraph.models.networks.papers import GIN_ST_RECIPE, SA_LGCN_RECIPE
 from faultgraph.models.settings import Order
 
 

@@ -7,10 +7,10 @@ import torch
 from annotated_types import Ge, Le
 from torch import Tensor, nn
 
-from faultgraph.models.base import WindowModel
+from faultgraph.models.catalogue.registry import register_model
 from faultgraph.models.layers.nodes import NodeNorm
+from faultgraph.models.networks.base import WindowModel
 from faultgraph.models.recipe import Recipe
-from faultgraph.models.registry import register_model
 
 # The channels of the last convolution. Those of the others follow in proportion.
 Channels = Annotated[int, Ge(8), Le(2048)]

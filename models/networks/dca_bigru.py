@@ -7,10 +7,10 @@ that a prediction does not depend on its batch mates.
 import torch
 from torch import Tensor, nn
 
-from faultgraph.models.base import WindowModel
+from faultgraph.models.catalogue.registry import register_model
 from faultgraph.models.layers.nodes import NodeNorm
+from faultgraph.models.networks.base import WindowModel
 from faultgraph.models.recipe import Recipe
-from faultgraph.models.registry import register_model
 
 CHANNELS = 30
 

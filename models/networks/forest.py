@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from annotated_types import Ge, Le
 
-from faultgraph.models.registry import register_model
+from faultgraph.models.catalogue.registry import register_model
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,14 @@ import torch
 from annotated_types import Ge
 from torch import Tensor, nn
 
-from faultgraph.models.base import GraphModel, Output, Trace
+from faultgraph.models.catalogue.registry import register_model
 from faultgraph.models.graphs.convert import Graph, node_places, per_graph
 from faultgraph.models.graphs.kinds import GraphSettings
 from faultgraph.models.layers.attention import PositionCode, SpatialGate, TemporalEncoder, orthogonality
 from faultgraph.models.layers.convolutions import GINConv
 from faultgraph.models.layers.nodes import NodeNorm, mean_nodes
-from faultgraph.models.papers import GIN_ST, GIN_ST_RECIPE
-from faultgraph.models.registry import register_model
+from faultgraph.models.networks.base import GraphModel, Output, Trace
+from faultgraph.models.networks.papers import GIN_ST, GIN_ST_RECIPE
 from faultgraph.models.settings import Depth, Dropout, Width
 
 

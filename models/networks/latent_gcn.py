@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from faultgraph.models.blocks import Block, BlockNetwork, BlockSettings, Ratio
+from faultgraph.models.catalogue.registry import register_model
 from faultgraph.models.layers.convolutions import GCNConv
 from faultgraph.models.layers.pooling import ScorePool
-from faultgraph.models.papers import SA_LGCN_RECIPE
-from faultgraph.models.registry import register_model
+from faultgraph.models.networks.blocks import Block, BlockNetwork, BlockSettings, Ratio
+from faultgraph.models.networks.papers import SA_LGCN_RECIPE
 from faultgraph.models.settings import Depth, Width
 
 

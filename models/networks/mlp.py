@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 from torch import Tensor, nn
 
-from faultgraph.models.blocks import Block, BlockNetwork, BlockSettings, SizeSettings
+from faultgraph.models.catalogue.registry import register_model
 from faultgraph.models.graphs.convert import Graph
-from faultgraph.models.registry import register_model
+from faultgraph.models.networks.blocks import Block, BlockNetwork, BlockSettings, SizeSettings
 
 
 class NodeLinear(nn.Module):

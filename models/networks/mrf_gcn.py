@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from faultgraph.models.base import GraphModel, Output, Trace
+from faultgraph.models.catalogue.registry import register_model
 from faultgraph.models.graphs.convert import Graph
 from faultgraph.models.graphs.kinds import GraphSettings
 from faultgraph.models.layers.nodes import NodeNorm, mean_nodes
 from faultgraph.models.layers.polynomial import polynomial_basis
-from faultgraph.models.registry import register_model
+from faultgraph.models.networks.base import GraphModel, Output, Trace
 from faultgraph.models.settings import Dropout, Order, Width
 
 

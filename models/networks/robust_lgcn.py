@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from faultgraph.models.blocks import BlockNetwork
+from faultgraph.models.catalogue.registry import register_model
 from faultgraph.models.networks import sa_lgcn
+from faultgraph.models.networks.blocks import BlockNetwork
 from faultgraph.models.recipe import Recipe
-from faultgraph.models.registry import register_model
 from faultgraph.models.settings import Width
 
 RECIPE = Recipe(

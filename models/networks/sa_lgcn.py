@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from faultgraph.models.blocks import Block, BlockNetwork, BlockSettings, Ratio
+from faultgraph.models.catalogue.registry import register_model
 from faultgraph.models.graphs.kinds import Family
 from faultgraph.models.layers.polynomial import PolynomialConv
 from faultgraph.models.layers.pooling import DiffPool, Projection, ScorePool, pooled_size
-from faultgraph.models.papers import SA_LGCN, SA_LGCN_RECIPE
-from faultgraph.models.registry import register_model
+from faultgraph.models.networks.blocks import Block, BlockNetwork, BlockSettings, Ratio
+from faultgraph.models.networks.papers import SA_LGCN, SA_LGCN_RECIPE
 from faultgraph.models.settings import Order
 
 

@@ -74,7 +74,7 @@ def test_the_example_study_plans(cli, tones, tmp_path):
 )
 def test_snippets_run(name, tmp_path, monkeypatch, make_results):
     monkeypatch.chdir(tmp_path)
-    registry = import_module("faultgraph.models.registry")
+    registry = import_module("faultgraph.models.catalogue.registry")
     registry.list_models()
     monkeypatch.setattr(registry, "_models", dict(registry._models))
     rng = np.random.default_rng(0)

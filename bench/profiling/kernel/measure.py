@@ -14,7 +14,7 @@ from faultgraph.bench.profiling.kernel.contenders import Bout, Contender, Unavai
 from faultgraph.bench.profiling.timing import Timing, cuda_event_clock, take_turns, wall_clock
 from faultgraph.models.ops import checks
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 COPIES_IN_MEMORY = 12  # each contender keeps a result for its backward pass, and the peers temporaries too
 
@@ -82,7 +82,7 @@ class Profiler:
                     calls[name] = bout.contender(name)
             except UnavailableError as error:
                 self.left_out[name] = str(error)
-                logger.info("Leaving out %s: %s.", name, error)
+                log.info("Leaving out %s: %s.", name, error)
         if not calls:
             reasons = "; ".join(f"{name}: {reason}" for name, reason in self.left_out.items())
             raise UsageError(f"No chosen contender can run here ({reasons}).")

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import torch
 
-from faultgraph.models.adapter import Network
+from faultgraph.models.adapter.network import Network
 
 STAGES = ("batching", "features", "graph", "layers", "backward", "optimiser")
 

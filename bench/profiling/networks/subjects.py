@@ -11,9 +11,9 @@ from faultgraph.bench.study.options import pick
 from faultgraph.bench.study.study import Study
 from faultgraph.bench.training.inputs import Inputs
 from faultgraph.datasets.splits import Protocol
-from faultgraph.models.adapter import Network, build_network
+from faultgraph.models.adapter.network import Network, build_network
+from faultgraph.models.catalogue.registry import ModelSpec, find_model
 from faultgraph.models.recipe import Recipe
-from faultgraph.models.registry import ModelSpec, find_model
 from faultgraph.models.settings import unknown_name
 
 # A study's other settings do not change what one step costs.

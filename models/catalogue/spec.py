@@ -11,8 +11,8 @@ from typing import Any, Literal
 import torch
 from torch import nn
 
+from faultgraph.models.adapter.forms import GRAPH_FORMS, Convention, UserGraphSettings
 from faultgraph.models.errors import ModelError, describe
-from faultgraph.models.forms import GRAPH_FORMS, Convention, UserGraphSettings
 from faultgraph.models.recipe import Recipe
 from faultgraph.models.settings import REQUIRED, refuse_unknown, settings_of, type_of, validate_settings
 

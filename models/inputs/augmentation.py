@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from scipy.fft import next_fast_len
 from torch import Tensor
 
+from faultgraph.models.inputs.signals import centre, power
 from faultgraph.models.recipe import Recipe
-from faultgraph.models.signals import centre, power
 
 GAIN_KNOTS = 8
 QUIETEST_NOISE_DB = 30

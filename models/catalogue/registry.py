@@ -11,11 +11,11 @@ from typing import Any, TypeVar, overload
 
 from torch import nn
 
+from faultgraph.models.catalogue.spec import DATA_FACTS, ModelSpec, Role
+from faultgraph.models.catalogue.user_files import import_file
 from faultgraph.models.errors import ModelError, describe
 from faultgraph.models.recipe import Recipe
 from faultgraph.models.settings import unknown_name
-from faultgraph.models.spec import DATA_FACTS, ModelSpec, Role
-from faultgraph.models.user_files import import_file
 
 Builder = TypeVar("Builder", bound=Callable[..., Any])
 

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from faultgraph.models.errors import ModelError
-from faultgraph.models.modulation import Modulation
+from faultgraph.models.inputs.modulation import Modulation
+from faultgraph.models.inputs.signals import centre
 from faultgraph.models.settings import unknown_name
-from faultgraph.models.signals import centre
 
 
 class Waveform(nn.Identity):

@@ -6,10 +6,11 @@ import pytest
 import torch
 from torch import nn
 
-from faultgraph.models import create_model, find_model, list_models, register_model, registry
+from faultgraph.models import create_model, find_model, list_models, register_model
+from faultgraph.models.catalogue import registry
 from faultgraph.models.errors import ModelError
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 ROLES = {
     "paper": "gin_st sa_lgcn",
     "ablation": "cheb_sagpool cheb_topk lgcn_diffpool lgcn_topk uwg_gin_st wg_gin",

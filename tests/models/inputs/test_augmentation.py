@@ -8,7 +8,7 @@ from scipy.signal import hilbert, lfilter, welch
 from faultgraph.bench.training.inputs import Inputs, Variants, prepare
 from faultgraph.datasets import load_dataset
 from faultgraph.datasets.samples import disjoint_samples
-from faultgraph.models.augmentation import Augmenter
+from faultgraph.models.inputs.augmentation import Augmenter
 from faultgraph.models.networks.robust_lgcn import RECIPE
 from faultgraph.models.recipe import Recipe
 

@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from faultgraph.models.base import GraphModel, Output, WindowModel
 from faultgraph.models.dgl_import import dgl
 from faultgraph.models.errors import ModelError
 from faultgraph.models.graphs.convert import to_dgl, to_pyg, with_self_loops
 from faultgraph.models.graphs.kinds import GraphSettings
+from faultgraph.models.networks.base import GraphModel, Output, WindowModel
 from faultgraph.models.settings import REQUIRED, settings_of, unknown_name
 
 GRAPH_FORMS = ("dgl", "dense", "pyg")

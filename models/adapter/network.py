@@ -1,21 +1,24 @@
-"""One way to call every model, so that the harness never asks which one it has."""
+"""Any torch model behind one call, from packed features to logits."""
 
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from faultgraph.models.base import GraphModel, Output, Trace, WindowModel
-from faultgraph.models.embeddings import record_embeddings
+from faultgraph.models.adapter.embeddings import record_embeddings
+from faultgraph.models.adapter.forms import (
+    GRAPH_FORMS,
+    Convention,
+    UserGraphSettings,
+    dgl_has_cuda,
+    read_result,
+)
+from faultgraph.models.catalogue.spec import ModelSpec
 from faultgraph.models.errors import ModelError
-from faultgraph.models.features import Features
-from faultgraph.models.forms import GRAPH_FORMS, Convention, UserGraphSettings, dgl_has_cuda, read_result
 from faultgraph.models.graphs.kinds import GraphBuilder
-from faultgraph.models.spec import ModelSpec
-
-__all__ = ["Estimator", "Network", "Output", "build_estimator", "build_network"]
+from faultgraph.models.inputs.features import Features
+from faultgraph.models.networks.base import GraphModel, Output, Trace, WindowModel
 
 
 class Network(nn.Module):
@@ -120,34 +123,3 @@ def build_network(
 def default_k(usual: int, nodes: int) -> int:
     """Where nobody chose k and graphs are too small for the usual one, each node takes all others."""
     return min(usual, nodes - 1) if nodes > 1 else usual
-
-
-class Estimator:
-    """A scikit-learn classifier on packed features, which it sees averaged over the nodes."""
-
-    def __init__(self, model: Any, num_classes: int) -> None:
-        self.model, self.num_classes = model, num_classes
-
-    def fit(self, x: np.ndarray, y: np.ndarray) -> "Estimator":
-        self.model.fit(x.mean(1, dtype=np.float64), y)
-        return self
-
-    def predict_proba(self, x: np.ndarray) -> np.ndarray:
-        """`[batch, classes]`, with 0 for a class that training did not have."""
-        probabilities = np.zeros((len(x), self.num_classes))
-        probabilities[:, self.model.classes_] = self.model.predict_proba(x.mean(1, dtype=np.float64))
-        return probabilities
-
-    @property
-    def parameters(self) -> int:
-        """The number of nodes in the fitted trees."""
-        last = self.model[-1] if hasattr(self.model, "steps") else self.model
-        return sum(int(tree.tree_.node_count) for tree in getattr(last, "estimators_", ()))
-
-
-def build_estimator(
-    spec: ModelSpec, num_classes: int, settings: Mapping[str, Any] | None = None, seed: int = 0
-) -> Estimator:
-    if not spec.estimator:
-        raise ModelError(f"{spec.name} is a network; build it with build_network.")
-    return Estimator(spec.build(seed, num_classes, spec.validate(settings or {})), num_classes)

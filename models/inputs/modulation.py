@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from faultgraph.models.signals import power
+from faultgraph.models.inputs.signals import power
 
 _FLOOR = 1e-6
 

@@ -1,0 +1,12 @@
+from .checks import check_model as check_model
+from .deploy.exporting import export as export
+from .deploy.saved import load_model as load_model
+from .deploy.saved import predict as predict
+from .deploy.training import train as train
+from .errors import UsageError as UsageError
+from .own_loop import load_tasks as load_tasks
+from .results.metrics import evaluate as evaluate
+from .results.study_results import StudyResults as StudyResults
+from .results.study_results import load_results as load_results
+from .runner import run as run
+from .study.study import Study as Study

@@ -1,0 +1,11 @@
+from .adapter.estimator import build_estimator as build_estimator
+from .adapter.network import build_network as build_network
+from .catalogue.registry import create_model as create_model
+from .catalogue.registry import find_model as find_model
+from .catalogue.registry import list_models as list_models
+from .catalogue.registry import register_model as register_model
+from .dgl_import import dgl as dgl
+from .errors import ModelError as ModelError
+from .graphs.convert import to_dgl as to_dgl
+from .inputs.features import create_features as create_features
+from .recipe import Recipe as Recipe

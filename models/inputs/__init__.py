@@ -1,0 +1,1 @@
+"""From raw samples to node features, and random variants of those samples."""
