@@ -3,8 +3,13 @@ from .deploy.exporting import export as export
 from .deploy.saved import load_model as load_model
 from .deploy.saved import predict as predict
 from .deploy.training import train as train
+from .errors import FailedError as FailedError
 from .errors import UsageError as UsageError
+from .inspection.summary import inspect_dataset as inspect_dataset
 from .own_loop import load_tasks as load_tasks
+from .profiling.kernel.profile import profile_kernel as profile_kernel
+from .profiling.networks.profile import profile_models as profile_models
+from .report.build import write_report as write_report
 from .results.metrics import evaluate as evaluate
 from .results.study_results import StudyResults as StudyResults
 from .results.study_results import load_results as load_results

@@ -11,18 +11,18 @@ import torch
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
-from faultgraph.bench.environment import describe_environment
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.execution.resources import Resources
 from faultgraph.bench.execution.worker import Failure
 from faultgraph.bench.execution.workers import Finished, Workers
-from faultgraph.bench.results.files import csv_bytes
+from faultgraph.bench.hardware.environment import describe_environment
 from faultgraph.bench.results.manifest import Manifest
 from faultgraph.bench.results.store import Store
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.study import rows
 from faultgraph.bench.study.plan import Plan
 from faultgraph.bench.study.study import Study
+from faultgraph.bench.tables.spreadsheet import csv_bytes
 from faultgraph.bench.training.cost import Cost
 from faultgraph.bench.training.probe import Probe
 from faultgraph.bench.training.run import Run
@@ -97,9 +97,9 @@ class Runner:
                     self._keep(workers.perform(costs, alone=True), len(costs), "Timing", console)
             results = self._write(command)
             if report:
-                from faultgraph.bench.report.build import write_report
+                from faultgraph.bench.report.build import update_report
 
-                write_report(results)
+                update_report(results)
         return results
 
     def _recall(self, run: Run) -> bool:

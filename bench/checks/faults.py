@@ -8,7 +8,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from faultgraph.bench.checks.subject import FITTED_LOSS, SAMPLES, Subject, predict, seed_everything
+from faultgraph.bench.checks.subject import FITTED_LOSS, SAMPLES, Subject, predict
+from faultgraph.bench.training.setup import seed_everything
 
 # Of the logits' spread. A batch of another size rounds differently, by far less than this.
 TOLERANCE = 1e-3

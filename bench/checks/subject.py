@@ -1,15 +1,15 @@
 """A model under check, with a tiny labelled batch to train it on."""
 
 import math
-import random
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from faultgraph.bench.training.setup import seed_everything
+from faultgraph.bench.training.step import cross_entropy
 from faultgraph.models.adapter.network import Network, build_network
 from faultgraph.models.catalogue.spec import ModelSpec
 from faultgraph.models.inputs.features import Features
@@ -25,13 +25,6 @@ class Training(NamedTuple):
     loss: float
     steps: int
     untouched: list[str]  # parameters whose gradient was missing or zero at every step
-
-
-def seed_everything(seed: int) -> None:
-    """The generators that the harness seeds."""
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    torch.manual_seed(seed)
 
 
 class Subject:
@@ -56,8 +49,7 @@ class Subject:
     def losses(self, network: Network, x: Tensor) -> tuple[Tensor, Tensor]:
         """The cross-entropy in training mode, alone and with the model's own term."""
         logits, extra = network.train()(x)
-        labels = self.labels if logits.ndim == 2 else self.labels.repeat_interleave(logits.shape[1])
-        loss = torch.nn.functional.cross_entropy(logits.flatten(0, -2), labels)
+        loss = cross_entropy(logits, self.labels)
         return loss, loss if extra is None else loss + extra
 
     def steps(self, network: Network) -> Iterator[float]:

@@ -10,7 +10,7 @@ import typer
 
 import faultgraph
 from faultgraph.bench.cli import check, compare, deploy, inspect, listing, profile, report, run
-from faultgraph.bench.errors import UsageError
+from faultgraph.bench.errors import FailedError, UsageError
 from faultgraph.datasets.errors import DataError
 from faultgraph.models.errors import ModelError
 
@@ -55,6 +55,6 @@ def main() -> None:
     logger.setLevel(logging.INFO)
     try:
         app()
-    except (UsageError, DataError, ModelError, OSError) as error:
+    except (UsageError, DataError, ModelError, OSError, FailedError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(1 if isinstance(error, FailedError) else 2)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from faultgraph.bench.cli.flags import Channels, Device, Epochs, Input, read_flags
+from faultgraph.bench.cli.flags import Channels, Device, Epochs, Input, names_in, read_flags
 from faultgraph.bench.errors import UsageError
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `faultgraph train` saved.")]
@@ -36,13 +36,9 @@ def train(
     settings = read_flags({"input": input_, "channels": channels, "epochs": epochs}, assignments)
 
     from faultgraph.bench.deploy.printing import training_summary
-    from faultgraph.bench.deploy.training import TrainingFailed, train_one
+    from faultgraph.bench.deploy.training import train_one
 
-    try:
-        diagnoser = train_one(data, model, settings, out, seed, overwrite, device)
-    except TrainingFailed as error:
-        print(error, file=sys.stderr)
-        raise typer.Exit(1) from None
+    diagnoser = train_one(data, model, settings, out, seed, overwrite, device)
     print(training_summary(diagnoser.card, out))
 
 
@@ -66,7 +62,7 @@ def predict(
     """Diagnose recordings with a saved model. A file that cannot be used is reported, with exit status 2."""
     if as_json and as_csv:
         raise UsageError("Choose one of --json and --csv.")
-    names = read_flags({"channels": channels}, None).get("channels")
+    names = names_in(channels)
 
     from faultgraph.bench.deploy import printing
     from faultgraph.bench.deploy.saved import load_model
@@ -94,11 +90,7 @@ def export(
     from faultgraph.bench.deploy.saved import load_model
 
     diagnoser = load_model(folder, model)
-    try:
-        exported = exporting.export(diagnoser, out, overwrite=overwrite)
-    except exporting.ExportMismatch as error:
-        print(error, file=sys.stderr)
-        raise typer.Exit(1) from None
+    exported = exporting.export(diagnoser, out, overwrite=overwrite)
     shape = ", ".join(map(str, diagnoser.features.sample_shape))
     print(
         f"Wrote {out} ({exported.file.stat().st_size / 1e6:.2g} MB): {exporting.INPUT} [batch, {shape}] to "

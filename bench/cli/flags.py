@@ -37,10 +37,14 @@ def read_flags(flags: dict[str, str | None], assignments: list[str] | None) -> d
     return {key: _value(key, text) for key, text in texts.items()}
 
 
+def names_in(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+
+
 def _value(key: str, text: str) -> Any:
     if key not in NAMES and text.startswith("["):
         return _literal(text)
-    parts = [part.strip() for part in text.split(",") if part.strip()]
+    parts = names_in(text) or []
     values = parts if key in NAMES else [_literal(part) for part in parts]
     return values[0] if len(values) == 1 else values
 

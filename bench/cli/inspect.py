@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from faultgraph.bench.cli.flags import Channels
+from faultgraph.bench.cli.flags import Channels, names_in
 
 
 def inspect(
@@ -23,29 +23,17 @@ def inspect(
     ] = None,
 ) -> None:
     """Describe a data set, draw its classes, and name the traps that would flatter a model."""
-    from faultgraph.bench.inspection.summary import summarise
-    from faultgraph.datasets import load_dataset
+    from rich.console import Console
 
-    dataset = load_dataset(
-        data, channels=_names(channels), sample_rate=sample_rate, conditions=_names(conditions)
-    )
-    summary = summarise(dataset)
-    if not as_json:
-        from rich.console import Console
+    from faultgraph.bench.inspection.summary import inspect_dataset
+    from faultgraph.bench.inspection.terminal import print_summary
 
-        from faultgraph.bench.inspection.terminal import print_summary
-
-        print_summary(summary, Console())
-    drawn = []
-    if figures and (out or not as_json):
-        from faultgraph.bench.inspection.figures import draw_classes
-
-        drawn = [str(path) for path in draw_classes(dataset, out or Path("results/inspect"))]
+    folder = out or (None if as_json else Path("results/inspect"))
+    reading = {"channels": names_in(channels), "conditions": names_in(conditions), "sample_rate": sample_rate}
+    summary = inspect_dataset(data, folder if figures else None, **reading)
     if as_json:
-        print(json.dumps(summary | {"figures": drawn}, indent=2, allow_nan=False))
-    elif drawn:
-        print(f"\nFigures: {', '.join(drawn)}")
-
-
-def _names(text: str | None) -> list[str] | None:
-    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+        print(json.dumps(summary, indent=2, allow_nan=False))
+        return
+    print_summary(summary, Console())
+    if summary["figures"]:
+        print(f"\nFigures: {', '.join(summary['figures'])}")

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from faultgraph.bench.cli.flags import names_in
+
 
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of `faultgraph run`.")],
@@ -27,16 +29,17 @@ def report(
     from rich.console import Console
 
     from faultgraph.bench.report.build import write_report
-    from faultgraph.bench.report.choices import Choices
     from faultgraph.bench.report.terminal import print_summary
-    from faultgraph.bench.results.store import Store
     from faultgraph.bench.results.study_results import StudyResults
 
-    names = tuple(filter(None, map(str.strip, (models or "").split(","))))
-    store = Store(folder)
-    store.load_manifest()  # taking the lock would turn a mistyped path into a new folder
-    with store.locked():
-        results = StudyResults(folder)
-        page = write_report(results, Choices(names, condition, seed, everything), fresh)
+    results = StudyResults(folder)
+    page = write_report(
+        results,
+        models=names_in(models) or (),
+        condition=condition,
+        seed=seed,
+        everything=everything,
+        fresh=fresh,
+    )
     print_summary(results, Console())
     print(f"Report: {page}")

@@ -6,8 +6,6 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from faultgraph.bench.training.inputs import Inputs
 
-FORMAT, VERSION = "faultgraph-model", 1
-
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 

@@ -19,8 +19,8 @@ from faultgraph.bench.deploy.calibration import calibrated
 from faultgraph.bench.deploy.diagnoser import Diagnoser, Location
 from faultgraph.bench.deploy.fourier import FourierByProducts
 from faultgraph.bench.deploy.saved import load_model
-from faultgraph.bench.errors import UsageError
-from faultgraph.bench.results.files import write_atomically
+from faultgraph.bench.errors import FailedError, UsageError
+from faultgraph.bench.files import write_atomically
 from faultgraph.bench.training.step import per_sample
 from faultgraph.models.errors import ModelError, describe
 
@@ -31,10 +31,6 @@ OPSET = 18
 INPUT, OUTPUT = "windows", "probabilities"
 TOLERANCE = 1e-3
 CHECKED_SAMPLES = 24
-
-
-class ExportMismatch(RuntimeError):
-    """The exported model disagrees with torch. Nothing was written."""
 
 
 @dataclass(frozen=True)
@@ -141,19 +137,19 @@ def _check(diagnoser: Diagnoser, content: bytes, windows: Tensor) -> float:
                 if len(part)
             ]
         except Exception as error:
-            raise ExportMismatch(f"onnxruntime cannot run the export of {name}: {error}") from error
+            raise FailedError(f"onnxruntime cannot run the export of {name}: {error}") from error
         return (torch.from_numpy(np.concatenate(found)) - diagnoser.probabilities(samples)).abs().amax(1)
 
     try:
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
     except Exception as error:
-        raise ExportMismatch(f"onnxruntime cannot load the export of {name}: {error}") from error
+        raise FailedError(f"onnxruntime cannot load the export of {name}: {error}") from error
     errors = differences(windows)
     if (suspect := errors > TOLERANCE).sum() == 1:
         # Rounding can break a near tie between neighbours either way. A nudge ends a tie, but no fault.
         errors[suspect] = differences(windows[suspect] + 0.01 * windows[suspect].roll(1, 2))
     if not (errors <= TOLERANCE).all():
-        raise ExportMismatch(
+        raise FailedError(
             f"The export of {name} differs from torch by {errors.max():.2g} in probability, and the limit is "
             f"{TOLERANCE:g}. Nothing was written."
         )

@@ -1,20 +1,18 @@
 """A model folder: `model.json` and `weights.safetensors`. Reading one runs nothing that it holds or names."""
 
 import hashlib
-import json
 from pathlib import Path
 
 import safetensors.torch
-from pydantic import ValidationError
 from safetensors import SafetensorError
 from torch import Tensor
 
-from faultgraph.bench.deploy.card import FORMAT, VERSION, Card
+from faultgraph.bench.deploy.card import Card
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.results.files import write_atomically
+from faultgraph.bench.files import read_document, write_atomically
 
 CARD, WEIGHTS = "model.json", "weights.safetensors"
-MAX_CARD_BYTES = 16 << 20
+CURE = "copy the folder again, or train again"
 
 
 def require_free(folder: Path, overwrite: bool) -> None:
@@ -46,7 +44,7 @@ def read_model(folder: Path) -> tuple[Card, dict[str, Tensor]]:
     if not any((folder / name).is_file() for name in (CARD, WEIGHTS)):
         found = f"it has no {CARD}" if folder.is_dir() else "there is no such folder"
         raise UsageError(f"{folder} is no saved model: {found}. `faultgraph train --out DIR` makes one.")
-    card = _read_card(folder)
+    card = read_document(folder / CARD, Card, cure=CURE)
     if not (folder / WEIGHTS).is_file():
         raise damaged(folder, f"{WEIGHTS} is missing")
     weights = (folder / WEIGHTS).read_bytes()
@@ -59,29 +57,4 @@ def read_model(folder: Path) -> tuple[Card, dict[str, Tensor]]:
 
 
 def damaged(folder: Path, cause: str) -> UsageError:
-    return UsageError(f"The model in {folder} is damaged: {cause}. Copy the folder again, or train again.")
-
-
-def _read_card(folder: Path) -> Card:
-    path = folder / CARD
-    if not path.is_file():
-        raise damaged(folder, f"{CARD} is missing")
-    if path.stat().st_size > MAX_CARD_BYTES:
-        raise damaged(folder, f"{CARD} is larger than the limit of {MAX_CARD_BYTES >> 20} MB")
-    try:
-        content = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise damaged(folder, f"{CARD} is not JSON ({error})") from None
-    if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise damaged(folder, f"{CARD} does not describe a faultgraph model")
-    if isinstance(version := content.get("version"), int) and version > VERSION:
-        raise UsageError(
-            f"The model in {folder} has format version {version}, and this faultgraph reads up to version "
-            f"{VERSION}. Upgrade faultgraph."
-        )
-    try:
-        return Card.model_validate(content)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "its content"
-        raise damaged(folder, f"in {CARD}, {place}: {first['msg']}") from None
+    return UsageError(f"The model in {folder} is damaged: {cause}; {CURE}.")

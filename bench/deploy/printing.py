@@ -11,7 +11,8 @@ from tabulate import tabulate
 
 from faultgraph.bench.deploy.card import Card
 from faultgraph.bench.deploy.diagnosis import Diagnosis
-from faultgraph.bench.results.files import csv_bytes
+from faultgraph.bench.tables.spreadsheet import csv_bytes
+from faultgraph.bench.tables.text import one_line
 
 FILE_COLUMNS = [
     "file",
@@ -82,7 +83,7 @@ def as_table(diagnoses: Sequence[Diagnosis], timeline: bool) -> str:
                 [f"- from {start}", moment.label, _percent(moment.confidence), "", moment.reason or ""]
             )
     headers = ["file", "diagnosis", "confidence", "samples", "note"]
-    printable = [[_printable(str(cell)) for cell in row] for row in rows]
+    printable = [[one_line(cell) for cell in row] for row in rows]
     return tabulate(
         printable, headers, disable_numparse=True, colalign=("left", "left", "right", "right", "left")
     )
@@ -95,8 +96,3 @@ def _percent(confidence: float | None) -> str:
 def _note(diagnosis: Diagnosis) -> str:
     some = diagnosis.unfamiliar_samples
     return diagnosis.reason or (f"{some} unfamiliar and left out" if some else "")
-
-
-def _printable(text: str) -> str:
-    """A file's name may hold line breaks, terminal escapes or bytes that are no text."""
-    return text if text.isprintable() else repr(text)

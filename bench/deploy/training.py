@@ -1,7 +1,6 @@
 """`train`: a study of one run, whose model is kept."""
 
 import logging
-import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -18,9 +17,10 @@ from faultgraph.bench.deploy.diagnosis import UNFAMILIAR
 from faultgraph.bench.deploy.familiarity import Familiarity, fit_familiarity, measure_samples
 from faultgraph.bench.deploy.folder import require_free
 from faultgraph.bench.deploy.saved import save_model
-from faultgraph.bench.environment import describe_environment
-from faultgraph.bench.errors import UsageError
-from faultgraph.bench.execution.resources import available_device
+from faultgraph.bench.errors import FailedError, UsageError
+from faultgraph.bench.files import require_writable
+from faultgraph.bench.hardware.devices import use_device
+from faultgraph.bench.hardware.environment import describe_environment
 from faultgraph.bench.results.metrics import evaluate
 from faultgraph.bench.study.plan import Plan
 from faultgraph.bench.study.study import Study, plain
@@ -39,10 +39,6 @@ from faultgraph.models.errors import ModelError, describe
 log = logging.getLogger(__name__)
 
 ONE_MODEL = "Compare with `faultgraph run`, then train the winner."
-
-
-class TrainingFailed(RuntimeError):
-    """The model diverged or raised. Nothing was saved."""
 
 
 def train(
@@ -65,12 +61,12 @@ def train(
 def train_one(
     data: Any, model: Any, settings: dict[str, Any], out: Path, seed: int, overwrite: bool, device: str | None
 ) -> Diagnoser:
-    out, hardware = out.expanduser(), available_device(device)
+    out, hardware = out.expanduser(), use_device(device)
     require_free(out, overwrite)
     plan = _plan(data, model, settings, seed, hardware)
     (run,), (dataset,), (entry,) = plan.runs(), plan.datasets.values(), plan.models.values()
     _require_storable(run, context := Context(dataset, entry.spec, hardware))
-    _require_writable(out)
+    require_writable(out)
 
     log.info(
         "Training %s on %d samples of %s for %d epochs.",
@@ -83,9 +79,7 @@ def train_one(
         trained = run.train(context)
         card, familiarity = _describe(plan, run, trained)
     except Exception as error:
-        raise TrainingFailed(
-            f"Training {run.setup.model} failed: {describe(error, entry.spec.file)}"
-        ) from error
+        raise FailedError(f"Training {run.setup.model} failed: {describe(error, entry.spec.file)}") from error
     assert trained.network is not None
     diagnoser = Diagnoser(card, trained.network, familiarity)
     require_free(out, overwrite)  # another command may have got there first
@@ -132,14 +126,6 @@ def _require_storable(run: Run, context: Context) -> None:
                 f"The state {name} of {run.setup.model} is no dense tensor, so it could be stored only as a "
                 "pickle. Keep it in a buffer."
             )
-
-
-def _require_writable(folder: Path) -> None:
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from None
 
 
 def _describe(plan: Plan, run: Run, trained: Trained) -> tuple[Card, Familiarity]:

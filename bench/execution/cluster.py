@@ -15,7 +15,7 @@ from distributed import Client, KilledWorker, WorkerPlugin, as_completed
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.execution.worker import Failure, Job, Parcel, parcels, perform
 from faultgraph.bench.execution.workers import Finished, Workers
-from faultgraph.bench.profiling.timing import steady_allocator
+from faultgraph.bench.hardware.memory import steady_allocator
 from faultgraph.bench.study import code
 
 CONNECT_SECONDS = 5

@@ -15,7 +15,7 @@ from faultgraph.bench.execution import worker
 from faultgraph.bench.execution.processes import take_process
 from faultgraph.bench.execution.worker import Failure, Job, Parcel
 from faultgraph.bench.execution.workers import Finished, Workers
-from faultgraph.bench.profiling.timing import steady_allocator
+from faultgraph.bench.hardware.memory import steady_allocator
 from faultgraph.bench.results.records import Record
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")

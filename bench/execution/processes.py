@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from loky import ProcessPoolExecutor
 
-from faultgraph.bench.environment import usable_cores
+from faultgraph.bench.hardware.environment import usable_cores
 
 # Before a study is planned nobody knows how many workers it needs, so only a few get a head start.
 MAX_EARLY = 4

@@ -9,11 +9,12 @@ from importlib.util import find_spec
 import psutil
 import torch
 
-from faultgraph.bench.environment import usable_cores
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.execution.local import LocalWorkers
 from faultgraph.bench.execution.worker import Parcel
 from faultgraph.bench.execution.workers import InProcess, Workers
+from faultgraph.bench.hardware.devices import available_device, parse_device
+from faultgraph.bench.hardware.environment import usable_cores
 from faultgraph.bench.study.plan import Plan
 
 log = logging.getLogger(__name__)
@@ -87,22 +88,3 @@ class Resources:
             else:
                 workers = LocalWorkers(parcel, devices, jobs)
             yield stack.enter_context(closing(workers))
-
-
-def parse_device(name: str) -> torch.device:
-    try:
-        device = torch.device(name)
-    except RuntimeError:
-        device = None
-    if device is None or device.type not in ("cpu", "cuda"):
-        raise UsageError(f"device={name} is none of cpu, cuda and cuda:N.")
-    return torch.device("cpu") if device.type == "cpu" else device
-
-
-def available_device(name: str | None) -> torch.device:
-    """The named device, which must exist here; by default a GPU if there is one."""
-    gpus = torch.cuda.device_count()
-    device = parse_device(name or ("cuda" if gpus else "cpu"))
-    if device.type == "cuda" and (device.index or 0) >= gpus:
-        raise UsageError(f"device={name} is not here: torch {torch.__version__} sees {gpus} GPUs. Use cpu.")
-    return device

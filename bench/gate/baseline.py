@@ -7,10 +7,10 @@ import xxhash
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, NonNegativeInt, model_validator
 
+from faultgraph.bench.profiling.document import NonNegative
 from faultgraph.bench.results.study_results import StudyResults
 
 Hex = Annotated[str, Field(pattern="^([0-9a-f]{2})*$")]
-NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Setup(BaseModel):

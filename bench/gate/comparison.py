@@ -9,10 +9,11 @@ from faultgraph.bench.gate.accuracy import check_accuracy
 from faultgraph.bench.gate.baseline import Baseline
 from faultgraph.bench.gate.findings import Comparison, Margins
 from faultgraph.bench.gate.pairing import pair_runs
-from faultgraph.bench.gate.profiles import Profile, check_profiles
+from faultgraph.bench.gate.profiles import check_profiles
 from faultgraph.bench.gate.rendering import render
 from faultgraph.bench.gate.sources import read_source
 from faultgraph.bench.gate.timing import check_times, note_blind_checks
+from faultgraph.bench.profiling.document import Profile
 
 Source = str | Path | Baseline | Profile
 

@@ -1,42 +1,11 @@
 """The gate for the output of `faultgraph profile`."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
-
-from pydantic import BaseModel, Field
 
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.gate.baseline import NonNegative
 from faultgraph.bench.gate.findings import Comparison, Finding
 from faultgraph.bench.gate.timing import allowed_factor, differences, judge_time
-
-
-class Environment(BaseModel):
-    hardware: dict[str, Any]
-    device: str = "cpu"
-    threads: int | None = None
-    load: NonNegative = 0
-
-    def settings(self) -> dict[str, Any]:
-        return self.hardware | {"device": self.device, "threads": self.threads}
-
-
-class Timing(BaseModel):
-    case: str
-    contender: str
-    samples_ms: list[NonNegative] = Field(default_factory=list)
-
-
-class Profile(BaseModel):
-    version: Literal[1]
-    kind: str
-    environment: Environment
-    timings: list[Timing]
-
-    def rounds(self, contender: str) -> dict[str, list[float]]:
-        return {
-            one.case: one.samples_ms for one in self.timings if one.contender == contender and one.samples_ms
-        }
+from faultgraph.bench.profiling.document import Profile
 
 
 def check_profiles(base: Profile, new: Profile, pairs: Mapping[str, str], found: Comparison) -> None:

@@ -1,12 +1,12 @@
 """A comparison as plain text or Markdown."""
 
-import re
 from collections.abc import Callable
 from math import isinf, isnan
 
 from tabulate import tabulate
 
 from faultgraph.bench.gate.findings import Comparison, Finding
+from faultgraph.bench.tables.text import count, markdown_text, one_line
 
 HEADERS = ["Model", "Where", "Measure", "BASE", "NEW", "Change", "Could show", "Verdict"]
 UNITS = {"training": "s", "inference": "ms", "time": "ms"}
@@ -14,7 +14,7 @@ UNITS = {"training": "s", "inference": "ms", "time": "ms"}
 
 def render(found: Comparison, markdown: bool = False) -> str:
     """Regressions come first. Spreads and a study's times get a row only beyond the margin."""
-    text: Callable[[str], str] = _markdown_text if markdown else _one_line
+    text: Callable[[str], str] = markdown_text if markdown else one_line
     findings = sorted(found.findings, key=lambda finding: not finding.is_regression)
     rows = [
         [text(cell) for cell in _cells(finding)]
@@ -35,9 +35,9 @@ def render(found: Comparison, markdown: bool = False) -> str:
 def _headline(found: Comparison) -> str:
     if regressions := found.regressions:
         models = list(dict.fromkeys(finding.model for finding in regressions))
-        return f"FAILED: {_count(len(regressions), 'regression')} in {_count(len(models), 'model')}."
+        return f"FAILED: {count(len(regressions), 'regression')} in {count(len(models), 'model')}."
     if unclear := sum(finding.verdict == "not enough evidence" for finding in found.findings):
-        return f"PASSED, with not enough evidence on {_count(unclear, 'change')} beyond the margin."
+        return f"PASSED, with not enough evidence on {count(unclear, 'change')} beyond the margin."
     return "PASSED: no regression."
 
 
@@ -67,7 +67,7 @@ def _sensitivity(found: Comparison) -> list[str]:
         lines.append(f"The smallest drop in accuracy that this evidence could show is {points} points.")
     if blind := len(drops) - len(visible):
         lines.append(
-            f"In {_count(blind, 'row')} it could show no drop at all; use more seeds or test samples."
+            f"In {count(blind, 'row')} it could show no drop at all; use more seeds or test samples."
         )
     return lines
 
@@ -75,7 +75,7 @@ def _sensitivity(found: Comparison) -> list[str]:
 def _quiet_checks(found: Comparison) -> list[str]:
     quiet = [finding.measure for finding in found.findings if finding.verdict == "within margin"]
     counts = [
-        _count(quiet.count(measure), f"{measure} check")
+        count(quiet.count(measure), f"{measure} check")
         for measure in ("spread", "training", "inference")
         if measure in quiet
     ]
@@ -86,8 +86,8 @@ def _margins(found: Comparison) -> str:
     margins = found.margins
     stated = []
     if all(finding.measure != "time" for finding in found.findings):
-        stated += [f"accuracy {_count(margins.accuracy_points, 'point')}"]
-        stated += [f"spread (the deviation over seeds) {_count(margins.spread_points, 'point')}"]
+        stated += [f"accuracy {count(margins.accuracy_points, 'point')}"]
+        stated += [f"spread (the deviation over seeds) {count(margins.spread_points, 'point')}"]
     if margins.time_percent is not None:
         stated += [f"time {margins.time_percent:g}%"]
     return f"Margins: {', '.join(stated)}."
@@ -95,16 +95,3 @@ def _margins(found: Comparison) -> str:
 
 def _duration(value: float, unit: str) -> str:
     return f"{value:.3g} {unit}" if value < 100 else f"{value:.0f} {unit}"
-
-
-def _count(number: float, noun: str) -> str:
-    return f"{number:g} {noun}{'' if number == 1 else 's'}"
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
-
-
-def _markdown_text(text: str) -> str:
-    """An underscore inside a word, as in most models' names, is no markup."""
-    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))

@@ -1,20 +1,14 @@
 """The three things that can be compared: a result folder, a baseline file and a profile."""
 
-import json
 from pathlib import Path
-
-from pydantic import ValidationError
+from typing import cast
 
 from faultgraph.bench.errors import UsageError
+from faultgraph.bench.files import read_document, write_atomically
 from faultgraph.bench.gate.baseline import Baseline, baseline_of
-from faultgraph.bench.gate.profiles import Profile
-from faultgraph.bench.results.files import write_atomically
+from faultgraph.bench.profiling.document import Profile
 from faultgraph.bench.results.study_results import StudyResults
 
-FORMATS: dict[str, type[Baseline] | type[Profile]] = {
-    "faultgraph-baseline": Baseline,
-    "faultgraph-profile": Profile,
-}
 PROFILE_FILES = ("kernel.json", "models.json")
 EXPECTED = (
     "give the --out folder of `faultgraph run`, or a file from `faultgraph baseline` or `faultgraph profile`"
@@ -61,22 +55,5 @@ def _read_folder(folder: Path) -> Baseline | Profile:
 
 
 def _read_file(path: Path) -> Baseline | Profile:
-    try:
-        content = json.loads(path.read_bytes())
-        model = FORMATS[content["format"]]
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not whole JSON ({error}); {EXPECTED}.") from None
-    except (KeyError, TypeError):
-        raise UsageError(f"{path} is neither a baseline nor a profile; {EXPECTED}.") from None
-    try:
-        return model.model_validate(content)
-    except ValidationError as error:
-        first = error.errors()[0]
-        if first["loc"] == ("version",):
-            raise UsageError(
-                f"{path} has format version {first['input']}; upgrade faultgraph to read it."
-            ) from None
-        place = ".".join(map(str, first["loc"])) or "top level"
-        raise UsageError(f"{path} is damaged ({place}: {first['msg']}); write it again.") from None
+    document = read_document(path, Baseline, Profile, cure=EXPECTED)
+    return cast(Baseline | Profile, document)

@@ -2,16 +2,40 @@
 
 from collections import defaultdict
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from faultgraph.bench.errors import UsageError
+from faultgraph.bench.files import require_writable
 from faultgraph.bench.inspection.measures import Measured, measure_dataset, segment_length
 from faultgraph.bench.inspection.traps import find_traps
+from faultgraph.datasets import load_dataset
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
 
 FORMAT_VERSION = 1
+
+
+def inspect_dataset(
+    data: str | Path | Dataset, out: str | Path | None = None, **reading: Any
+) -> dict[str, Any]:
+    """What `faultgraph inspect --json` prints. With `out`, each class is drawn into that folder.
+
+    `data` is a name, a folder or a `Dataset`, and `reading` goes to `load_dataset`.
+    """
+    if out:
+        require_writable(Path(out))
+    if isinstance(data, Dataset) and reading:
+        raise UsageError(f"{', '.join(reading)} cannot apply to a Dataset that is already loaded.")
+    dataset = data if isinstance(data, Dataset) else load_dataset(data, **reading)
+    summary, figures = summarise(dataset), []
+    if out:
+        from faultgraph.bench.inspection.figures import draw_classes
+
+        figures = [str(path) for path in draw_classes(dataset, Path(out))]
+    return summary | {"figures": figures}
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:

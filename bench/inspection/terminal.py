@@ -2,25 +2,27 @@
 
 from typing import Any
 
-from rich import box
-from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as RichTable
 from rich.text import Text
+
+from faultgraph.bench.tables.table import Cell, Column, Table
+from faultgraph.bench.tables.terminal import print_tables
+from faultgraph.bench.tables.text import count, one_line
 
 
 def print_summary(summary: dict[str, Any], console: Console) -> None:
     rate = summary["sample_rate_hz"]
     about = [
-        f"{len(summary['classes'])} classes",
-        f"{len(summary['conditions'])} condition{'s' * (len(summary['conditions']) > 1)}",
-        f"{summary['recordings']} recordings",
+        count(len(summary["classes"]), "class", "classes"),
+        count(len(summary["conditions"]), "condition"),
+        count(summary["recordings"], "recording"),
         _duration(summary),
         "rate unknown" if rate is None else f"{rate:g} Hz" + " (inferred)" * summary["rate_inferred"],
     ]
-    name = _plain(summary["name"]) + " (simulated)" * summary["simulated"]
+    name = one_line(summary["name"]) + " (simulated)" * summary["simulated"]
     console.print(Text.assemble((name, "bold"), f": {', '.join(about)}"))
-    console.print(Text(_plain(f"Channels: {', '.join(summary['channels'])}")))
+    console.print(Text(one_line(f"Channels: {', '.join(summary['channels'])}")))
     if summary["citation"]:
         console.print(Text(f"Cite: {summary['citation']}", "dim"))
 
@@ -39,9 +41,9 @@ def print_summary(summary: dict[str, Any], console: Console) -> None:
         )
 
     console.print(Text("\nTraps" if summary["traps"] else "\nNo traps found.", "bold"))
-    traps = Table.grid(padding=(0, 1))
+    traps = RichTable.grid(padding=(0, 1))
     for trap in summary["traps"]:
-        traps.add_row("-", Text(_plain(trap["message"]), overflow="fold"))
+        traps.add_row("-", Text(one_line(trap["message"]), overflow="fold"))
     if summary["traps"]:
         console.print(traps)
 
@@ -67,23 +69,11 @@ def _contents(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
 
 
 def _print_table(title: str, header: list[str], rows: list[list[str]], console: Console) -> None:
-    """A table too wide for the terminal is printed in parts, each with the first column."""
-    console.print(Text(f"\n{_plain(title)}", "bold"))
-    widths = [2 + max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
-    parts = [[0]]
-    for column in range(1, len(header)):
-        if len(parts[-1]) > 1 and sum(widths[place] for place in [*parts[-1], column]) > console.width + 2:
-            parts.append([0])
-        parts[-1].append(column)
-    for part in parts:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
-        for place in part:
-            table.add_column(
-                Text(_plain(header[place])), justify="right" if place else "left", overflow="fold"
-            )
-        for row in rows:
-            table.add_row(*(Text(_plain(row[place])) for place in part))
-        console.print(table, new_line_start=part is not parts[0])
+    columns = [
+        Column(name, list(map(Cell, cells)), prose=place == 0)
+        for place, (name, *cells) in enumerate(zip(header, *rows, strict=True))
+    ]
+    print_tables([Table("", title, columns)], console)
 
 
 def _duration(extent: dict[str, Any]) -> str:
@@ -100,8 +90,3 @@ def _spread(spread: dict[str, float] | None) -> str:
 
 def _number(value: float) -> str:
     return f"{value:.0f}" if 100 <= value < 1e7 else f"{value:#.3g}".rstrip(".")
-
-
-def _plain(text: str) -> str:
-    """Names come from files, and must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,8 +1,6 @@
 """Timing in turns, so that a machine's drift and noise fall on every contender alike."""
 
-import ctypes
 import gc
-import platform
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,6 +8,8 @@ from functools import partial
 
 import numpy as np
 import torch
+
+from faultgraph.bench.hardware.devices import synchronize
 
 Call = Callable[[], object]
 # Runs a call that many times, and returns the seconds that they took together.
@@ -40,7 +40,7 @@ class Timing:
 
 def wall_clock(device: torch.device | str = "cpu") -> Clock:
     """The time that Python sees, up to the end of the device's work."""
-    wait = partial(torch.cuda.synchronize, device) if torch.device(device).type == "cuda" else lambda: None
+    wait = partial(synchronize, torch.device(device))
 
     def measure(call: Call, repeats: int) -> float:
         wait()
@@ -102,16 +102,3 @@ def take_turns(
         if was_collecting:
             gc.enable()
     return {name: Timing(tuple(values)) for name, values in samples.items()}
-
-
-def steady_allocator() -> None:
-    """Make glibc keep freed blocks of up to 32 MiB, for the rest of the process.
-
-    Left alone it returns some to the system, by the luck of earlier calls, and one contender then pays
-    page faults that another does not. Larger blocks are mapped afresh for everybody, as in any program.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(mmap_threshold, 32 << 20)
-        mallopt(trim_threshold, 2**31 - 1)

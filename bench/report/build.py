@@ -1,5 +1,6 @@
 """Writing a report into its result folder, once, and without harm to other files there."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -7,8 +8,8 @@ import xxhash
 from pydantic import BaseModel, ValidationError
 
 from faultgraph.bench.errors import UsageError
+from faultgraph.bench.files import write_atomically
 from faultgraph.bench.report.choices import Choices
-from faultgraph.bench.results.files import write_atomically
 from faultgraph.bench.results.store import Store
 from faultgraph.bench.results.study_results import StudyResults
 
@@ -24,7 +25,26 @@ class _Index(BaseModel):
     files: dict[str, str] = {}
 
 
-def write_report(results: StudyResults, choices: Choices | None = None, fresh: bool = False) -> Path:
+def write_report(
+    results: StudyResults | str | Path,
+    *,
+    models: Sequence[str] = (),
+    condition: str | None = None,
+    seed: int | None = None,
+    everything: bool = False,
+    fresh: bool = False,
+) -> Path:
+    """`faultgraph report` on a result folder, with `everything` for --all. Returns the page."""
+    results = results if isinstance(results, StudyResults) else StudyResults(results)
+    chosen = (models,) if isinstance(models, str) else tuple(models)
+    store = Store(results.folder)
+    with store.locked():
+        if store.load_manifest() != results.manifest:
+            raise UsageError(f"Another study has been run into {results.folder} since it was read.")
+        return update_report(results, Choices(chosen, condition, seed, everything), fresh)
+
+
+def update_report(results: StudyResults, choices: Choices | None = None, fresh: bool = False) -> Path:
     """Writes report.html, tables/ and figures/ unless they are up to date. The caller holds the lock."""
     folder, choices = results.folder, choices or Choices()
     try:

@@ -9,12 +9,13 @@ from faultgraph.bench.report.figures import accuracy as accuracy_figures
 from faultgraph.bench.report.figures import attention, curves, embeddings, matrices, ranks
 from faultgraph.bench.report.figures.sheet import Plot
 from faultgraph.bench.report.findings import Finding, findings
-from faultgraph.bench.report.scenarios import Scenario, count, grouped, scenarios_of
+from faultgraph.bench.report.scenarios import Scenario, grouped, scenarios_of
 from faultgraph.bench.report.series import noise_series, sweep_series
 from faultgraph.bench.report.showcase import Exhibits, Showcase
 from faultgraph.bench.report.tables import accuracy, costs
-from faultgraph.bench.report.tables.table import Table
 from faultgraph.bench.results.study_results import StudyResults
+from faultgraph.bench.tables.table import Table
+from faultgraph.bench.tables.text import count
 
 # Unless everything is asked for: how many clean scenarios get figures, and how many get the costly ones too.
 MOST_DRAWN, MOST_DETAILED = 4, 2

@@ -9,9 +9,10 @@ from faultgraph.bench.report.evidence import (
     named_baseline,
     uses_graph,
 )
-from faultgraph.bench.report.scenarios import Contender, Scenario, count, listed
+from faultgraph.bench.report.scenarios import Contender, Scenario
 from faultgraph.bench.report.tables.cells import points
 from faultgraph.bench.statistics import NOT_ENOUGH_EVIDENCE, too_small_to_rank
+from faultgraph.bench.tables.text import count, listed
 
 # From this accuracy on, what is left for a model to learn is too little to compare models by.
 SOLVED = 0.9

@@ -3,19 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from faultgraph.bench.report.scenarios import (
-    STAND_IN,
-    Scenario,
-    Selection,
-    count,
-    decibels,
-    grouped,
-    listed,
-    scenarios_of,
-)
-from faultgraph.bench.report.series import setting_text
+from faultgraph.bench.report.scenarios import STAND_IN, Scenario, Selection, decibels, grouped, scenarios_of
 from faultgraph.bench.results.manifest import Manifest, Row
 from faultgraph.bench.results.study_results import StudyResults
+from faultgraph.bench.tables.text import count, listed, setting_text
 
 _SPLITS = {
     "time": "Models were trained on the earlier part of each class's recordings and tested on the last part",

@@ -13,12 +13,13 @@ from faultgraph.bench.report import methods
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.contents import OTHER_TABLES, Answer, Contents, Item, Remark
 from faultgraph.bench.report.figures.sheet import Plot, figure_style
-from faultgraph.bench.report.scenarios import count, marks, scenarios_of
+from faultgraph.bench.report.scenarios import marks, scenarios_of
 from faultgraph.bench.report.showcase import check_choices
-from faultgraph.bench.report.tables.formats import to_csv, to_latex, to_markdown
-from faultgraph.bench.report.tables.table import Table
 from faultgraph.bench.results.manifest import Manifest
 from faultgraph.bench.results.study_results import StudyResults
+from faultgraph.bench.tables.formats import to_csv, to_latex, to_markdown
+from faultgraph.bench.tables.table import Table
+from faultgraph.bench.tables.text import count
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent),

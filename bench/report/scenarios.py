@@ -7,10 +7,10 @@ from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 from faultgraph.bench.report import palette
-from faultgraph.bench.report.tables.table import one_line
 from faultgraph.bench.results.manifest import DatasetInfo, ModelInfo, Row
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.statistics import Summary, summarise
+from faultgraph.bench.tables.text import one_line
 
 STAND_IN, FAILED = "†", "‡"
 
@@ -212,15 +212,6 @@ def task_name(task: Task) -> str:
 
 def decibels(snr_db: float | None) -> str:
     return "clean" if snr_db is None else f"{snr_db:g} dB".replace("-", "−")
-
-
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def listed(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def grouped(items: Iterable[Item], keys: Iterable[Key]) -> dict[Key, list[Item]]:

@@ -10,11 +10,11 @@ from faultgraph.bench.report.scenarios import (
     Selection,
     decibels,
     grouped,
-    listed,
     marks,
     noise_levels,
     swept_values,
 )
+from faultgraph.bench.tables.text import listed, setting_text
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,6 @@ def sweep_series(experiment: list[Scenario]) -> Iterator[Series]:
             lines.append(Line(whole, {value: Selection(results, point) for value, point in points.items()}))
         name, notes = first.stem("sweep", key, sweep=False), marks([line.whole for line in lines])
         yield Series(name, key, first.title(sweep=False), positions, lines, notes)
-
-
-def setting_text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool | None) else str(value)
 
 
 def _others(swept: dict[str, Any], key: str) -> str:

@@ -10,11 +10,10 @@ import numpy as np
 import safetensors.numpy
 import xxhash
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.results.files import write_atomically
+from faultgraph.bench.files import newer_format, read_document, write_atomically
 from faultgraph.bench.results.manifest import Manifest
 from faultgraph.bench.results.records import Record
 
@@ -66,7 +65,7 @@ class Store:
         if header.get("checksum") != _checksum(header.get("facts", ""), arrays):
             raise UsageError(f"{path} is missing or damaged; repeat the study's command to run it again.")
         if header.get("version") != str(RECORD_VERSION):
-            raise UsageError(_newer_format(path, header.get("version")))
+            raise newer_format(path, header.get("version"))
         return Record(json.loads(header["facts"]), arrays)
 
     def save(self, key: str, record: Record) -> None:
@@ -87,16 +86,7 @@ class Store:
                 f"{self.folder} holds no finished study (no {path.name}); "
                 "give the --out folder of `faultgraph run`, or repeat that command to finish it."
             )
-        try:
-            return Manifest.model_validate_json(path.read_bytes())
-        except ValidationError as error:
-            first = error.errors()[0]
-            if first["loc"] == ("version",):
-                raise UsageError(_newer_format(path, first["input"])) from None
-            place = ".".join(map(str, first["loc"])) or "top level"
-            raise UsageError(
-                f"{path} is damaged ({place}: {first['msg']}); repeat the study's command to write it again."
-            ) from None
+        return read_document(path, Manifest, cure="repeat the study's command to write it again")
 
     def save_manifest(self, manifest: Manifest) -> None:
         self._replace(self._manifest, manifest.model_dump_json().encode())
@@ -125,7 +115,3 @@ def _checksum(facts: str, arrays: dict[str, np.ndarray]) -> str:
         digest.update(f"{name}{arrays[name].shape}{arrays[name].dtype}".encode())
         digest.update(arrays[name].tobytes())
     return digest.hexdigest()
-
-
-def _newer_format(path: Path, version: object) -> str:
-    return f"{path} has format version {version}, which this faultgraph cannot read; upgrade faultgraph."

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.study.options import MAX_RUNS
+from faultgraph.bench.tables.text import setting_text
 
 T = TypeVar("T")
 
@@ -21,7 +22,7 @@ class Point:
 
     @property
     def label(self) -> str:
-        return ", ".join(f"{key}={_shown(value)}" for key, value in self.swept.items())
+        return ", ".join(f"{key}={setting_text(value)}" for key, value in self.swept.items())
 
 
 def expand(settings: dict[str, Any]) -> list[Point]:
@@ -46,7 +47,3 @@ def _distinct(key: str, values: list[Any] | range) -> list[Any]:
     if not 0 < len(values) <= MAX_RUNS:
         raise UsageError(f"{key} lists {len(values):,} values; give from 1 to {MAX_RUNS:,}.")
     return list({repr(value): value for value in values}.values())
-
-
-def _shown(value: Any) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,24 +1,21 @@
 """Inference latency and peak memory, measured once per model while no other run is going."""
 
-import math
-import os
 import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate
-from unittest.mock import patch
 
 import numpy as np
 import torch
 
+from faultgraph.bench.hardware.devices import synchronize
+from faultgraph.bench.hardware.memory import peak_tensor_bytes
 from faultgraph.bench.results.records import Record
 from faultgraph.bench.training.batches import Batches
-from faultgraph.bench.training.inputs import prepare, synchronize
+from faultgraph.bench.training.inputs import prepare
 from faultgraph.bench.training.run import Run
 from faultgraph.bench.training.setup import Context, Setup
 from faultgraph.bench.training.step import Step
-from faultgraph.models.ops import allocation
 
 ROUNDS = 7
 ROUND_SECONDS = 0.01
@@ -62,26 +59,6 @@ class Cost:
                 step(x, y)
 
         return peak_tensor_bytes(two_steps, device)
-
-
-def peak_tensor_bytes(work: Callable[[], object], device: torch.device) -> int:
-    """What torch allocates at the peak of `work`. The process's size would show libraries and past runs."""
-    if device.type == "cuda":
-        before = torch.cuda.memory_allocated(device)
-        torch.cuda.reset_peak_memory_stats(device)
-        work()
-        return torch.cuda.max_memory_allocated(device) - before
-    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # else the profiler announces each start and stop
-    # The kernel takes large outputs from a pool of its own, which the profiler would not see.
-    with (
-        patch.object(allocation, "LARGE_BYTES", math.inf),
-        torch.autograd.profiler.profile(profile_memory=True) as profile,
-    ):
-        work()
-    assert profile.kineto_results is not None
-    changes = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
-    changes.sort(key=lambda event: event.start_ns())
-    return max(accumulate(event.nbytes() for event in changes), default=0)
 
 
 def _median_ms(call: Callable[[], object], device: torch.device) -> float:

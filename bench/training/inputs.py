@@ -11,6 +11,8 @@ import xxhash
 from cachetools import LRUCache
 from torch import Tensor
 
+from faultgraph.bench.hardware.devices import synchronize
+from faultgraph.bench.hardware.memory import free_bytes
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.samples import Samples
 from faultgraph.models.inputs.augmentation import Augmenter
@@ -101,11 +103,6 @@ def prepare(
     return Examples(x, torch.from_numpy(samples.labels(dataset)).to(x.device), seconds)
 
 
-def synchronize(device: torch.device) -> None:
-    if device.type != "cpu":
-        torch.accelerator.synchronize(device)
-
-
 def _compute(
     dataset: Dataset,
     samples: Samples,
@@ -129,7 +126,7 @@ def _compute(
 
 def _allocate(shape: tuple[int, int, int], device: torch.device) -> Tensor:
     size = 4 * math.prod(shape)
-    if size <= IN_MEMORY_BYTES or (device.type == "cuda" and size < torch.cuda.mem_get_info(device)[0] // 4):
+    if size <= IN_MEMORY_BYTES or (device.type == "cuda" and size < free_bytes(device) // 4):
         return torch.empty(shape, device=device)
     with tempfile.TemporaryFile() as file:
         return torch.from_numpy(np.memmap(file, dtype=np.float32, mode="w+", shape=shape))

@@ -11,13 +11,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from faultgraph.bench.environment import describe_environment
+from faultgraph.bench.hardware.devices import synchronize
+from faultgraph.bench.hardware.environment import describe_environment
 from faultgraph.bench.results.metrics import evaluate
 from faultgraph.bench.results.records import Record, scored_group
 from faultgraph.bench.training.batches import Batches
 from faultgraph.bench.training.explain import explain
 from faultgraph.bench.training.fit import Diverged, fit, predict
-from faultgraph.bench.training.inputs import Examples, Variants, prepare, synchronize
+from faultgraph.bench.training.inputs import Examples, Variants, prepare
 from faultgraph.bench.training.setup import Context, Setup
 from faultgraph.bench.training.step import per_sample
 from faultgraph.datasets.tasks import Task

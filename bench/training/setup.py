@@ -33,10 +33,15 @@ class Context:
     jobs: int = 1
 
     def build(self, setup: Setup, seed: int) -> tuple[Network, torch.device]:
-        """A new network and its device. Seeds every generator that a user's model is likely to draw from."""
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        torch.manual_seed(seed)
+        """A new network and its device."""
+        seed_everything(seed)
         network = build_network(self.spec, setup.inputs.features(), len(self.dataset.classes), setup.settings)
         device = torch.device("cpu") if network.cpu_only else self.device
         return network.to(device), device
+
+
+def seed_everything(seed: int) -> None:
+    """Every generator that a user's model is likely to draw from."""
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    torch.manual_seed(seed)

@@ -30,15 +30,16 @@ class Step:
                 logits, extra_loss = self.network(x)
         else:
             logits, extra_loss = self.network(x)
-        loss = self._cross_entropy(logits.float(), y)
+        loss = cross_entropy(logits.float(), y, self.class_weights, self.recipe.label_smoothing)
         self.totals += torch.stack([loss.detach(), accuracy(logits.detach(), y)])
         return loss if extra_loss is None else loss + extra_loss
 
-    def _cross_entropy(self, logits: Tensor, y: Tensor) -> Tensor:
-        if logits.ndim == 3:
-            logits, y = logits.flatten(0, 1), y[:, None].expand(logits.shape[:2]).flatten()
-        weights, smoothing = self.class_weights, self.recipe.label_smoothing
-        return F.cross_entropy(logits, y, weights, label_smoothing=smoothing)
+
+def cross_entropy(logits: Tensor, y: Tensor, weights: Tensor | None = None, smoothing: float = 0) -> Tensor:
+    """Where a model scores each node, each is held to its sample's label."""
+    if logits.ndim == 3:
+        logits, y = logits.flatten(0, 1), y[:, None].expand(logits.shape[:2]).flatten()
+    return F.cross_entropy(logits, y, weights, label_smoothing=smoothing)
 
 
 def per_sample(logits: Tensor) -> Tensor:

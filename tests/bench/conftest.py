@@ -1,3 +1,5 @@
+import shutil
+import subprocess
 from itertools import product
 
 import numpy as np
@@ -139,3 +141,24 @@ def _simulate_runs(rng, difficulty, seeds, accuracy, shared, spread):
     skill = spread * np.sqrt(2 * np.pi) * np.exp(threshold**2 / 2)
     hardness = np.sqrt(shared) * difficulty + np.sqrt(1 - shared) * rng.normal(size=(seeds, len(difficulty)))
     return hardness < threshold * np.hypot(1, skill) + skill * rng.normal(size=(seeds, 1))
+
+
+@pytest.fixture
+def compiled(tmp_path):
+    """Gives the log and the text of a LaTeX document that holds some tables."""
+    if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
+        pytest.skip("needs pdflatex and pdftotext")
+
+    def compile_(sources, layout="onecolumn"):
+        body = "\\clearpage\n".join(sources)
+        preamble = f"\\documentclass[{layout}]{{article}}\\usepackage{{booktabs}}"
+        (tmp_path / "paper.tex").write_text(
+            f"{preamble}\\begin{{document}}\n{body}\\end{{document}}", "utf-8"
+        )
+        command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+        assert done.returncode == 0, done.stdout[-2000:]
+        text = subprocess.check_output(["pdftotext", "-layout", "paper.pdf", "-"], cwd=tmp_path, text=True)
+        return done.stdout, text
+
+    return compile_

@@ -14,7 +14,7 @@ from pyarrow import csv
 from scipy.io import wavfile
 
 from faultgraph.bench import export, train
-from faultgraph.bench.environment import describe_environment
+from faultgraph.bench.hardware.environment import describe_environment
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 

@@ -6,10 +6,10 @@ Choose with -k, for example: pytest tests/benchmarks/test_kernel_speed.py -k "64
 import pytest
 import torch
 
+from faultgraph.bench.hardware.devices import use_device
+from faultgraph.bench.hardware.memory import steady_allocator
 from faultgraph.bench.profiling.kernel.cases import ALL_SHAPES, CONTENDERS, GPU_SHAPES, Selection
 from faultgraph.bench.profiling.kernel.contenders import Bout, UnavailableError
-from faultgraph.bench.profiling.kernel.measure import choose_device
-from faultgraph.bench.profiling.timing import steady_allocator
 
 ON_GPU = torch.cuda.is_available()
 
@@ -19,7 +19,7 @@ ON_GPU = torch.cuda.is_available()
 )
 def bout(request):
     steady_allocator()
-    return Bout(request.param, choose_device("auto"))
+    return Bout(request.param, use_device(None))
 
 
 @pytest.mark.benchmark(max_time=0.2, warmup=True, warmup_iterations=3, disable_gc=True)

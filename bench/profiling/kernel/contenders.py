@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from faultgraph.bench.errors import FailedError
 from faultgraph.bench.profiling.kernel.cases import Case
 from faultgraph.bench.profiling.kernel.dense_torch import DenseTorch
 from faultgraph.bench.profiling.kernel.message_passing import Dgl, Pyg
@@ -18,10 +19,6 @@ Contender = Callable[[], Any]
 
 class UnavailableError(Exception):
     """This contender cannot run here."""
-
-
-class DisagreementError(Exception):
-    """A contender computes something else than we do, so its time would mean nothing."""
 
 
 class Bout:
@@ -64,7 +61,7 @@ class Bout:
             # Rounding may swap a near tie, which changes the rows within `order` edges of it.
             wrong_rows = 1 - is_close.flatten(2).all(2).float().mean().item()
             if wrong_rows > (0 if self.case.operator == "legendre_basis" else 0.05):
-                raise DisagreementError(
+                raise FailedError(
                     f"{name} and ours differ in {wrong_rows:.1%} of the rows of {self.case.name}."
                 )
 

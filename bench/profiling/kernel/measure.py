@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import psutil
 import torch
 
 from faultgraph.bench.errors import UsageError
+from faultgraph.bench.hardware.memory import free_bytes
 from faultgraph.bench.profiling.kernel.cases import TORCH_FORMS, Case
 from faultgraph.bench.profiling.kernel.contenders import Bout, Contender, UnavailableError
 from faultgraph.bench.profiling.timing import Timing, cuda_event_clock, take_turns, wall_clock
@@ -49,6 +49,8 @@ class Profiler:
             name for name in contenders if name != "captured" or device.type == "cuda" or len(contenders) == 1
         ]
         self.left_out: dict[str, str] = {}
+        if "compiled" in contenders:
+            log.info("torch.compile takes some seconds for each new case; --only can leave `compiled` out.")
 
     def measure(self, case: Case, rounds: int) -> Measurement:
         bout = Bout(case, self.device)
@@ -89,23 +91,9 @@ class Profiler:
         return calls
 
 
-def choose_device(name: str) -> torch.device:
-    """From auto, cpu, cuda or cuda:N. A GPU becomes the current one."""
-    name = name.strip().lower()
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    device = "cuda:0" if name == "cuda" else name
-    if device not in ("cpu", *gpus):
-        raise UsageError(f"--device is {name!r}, but this machine has only {', '.join(['cpu', *gpus])}.")
-    if device != "cpu":
-        torch.cuda.set_device(device)
-    return torch.device(device)
-
-
 def require_room(cases: Sequence[Case], device: torch.device) -> None:
     """Refuse at the start what would fail, or exhaust the memory, in the middle of a sweep."""
-    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
+    free = free_bytes(device)
     for case in cases:
         if case.shape.nodes > checks.MAX_NODES or case.shape.order > checks.MAX_ORDER:
             raise UsageError(

@@ -1,43 +1,20 @@
 """Measurements as text, JSON, a Markdown table and a plot."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 from tabulate import tabulate
 
-from faultgraph.bench.environment import describe_environment
+from faultgraph.bench.profiling.conditions import describe
+from faultgraph.bench.profiling.document import write_profile
 from faultgraph.bench.profiling.kernel.cases import CONTENDERS
 from faultgraph.bench.profiling.kernel.measure import Measurement
 from faultgraph.bench.profiling.kernel.targets import verdict
-from faultgraph.models.ops import backend
 
 MARKERS = dict(zip(CONTENDERS[1:], "osD^v|", strict=True))
-
-
-def profile_environment(device: torch.device) -> dict[str, Any]:
-    kernel = backend(torch.empty(0, dtype=torch.float32, device=device))
-    return describe_environment(device) | {
-        "device": device.type,
-        "backend": kernel,
-        "threads": torch.get_num_threads(),
-    }
-
-
-def describe(environment: dict[str, Any]) -> str:
-    hardware = environment["hardware"]
-    shown = ("python", "faultgraph", "torch", "dgl", "torch_geometric")
-    versions = ", ".join(
-        f"{name} {version}" for name, version in environment["versions"].items() if name in shown
-    )
-    return (
-        f"{hardware.get('gpu', hardware['cpu'])}, {environment['backend']} kernel,"
-        f" {environment['threads']} of {hardware['cores']} cores\n{versions}"
-    )
 
 
 def case_text(measurement: Measurement) -> str:
@@ -58,14 +35,14 @@ def case_text(measurement: Measurement) -> str:
 
 
 def write_files(measurements: Sequence[Measurement], environment: dict[str, Any], folder: Path) -> list[Path]:
-    json_path, table_path, plot_path = paths = [folder / f"kernel.{kind}" for kind in ("json", "md", "png")]
-    json_path.write_text(json.dumps(as_json(measurements, environment), indent=1) + "\n")
+    json_path = write_profile(folder, "kernel", environment, as_rows(measurements))
+    table_path, plot_path = json_path.with_suffix(".md"), json_path.with_suffix(".png")
     table_path.write_text(f"{describe(environment)}\n\n{markdown_table(measurements)}\n")
     plot(measurements, describe(environment)).savefig(plot_path, dpi=130)
-    return paths
+    return [json_path, table_path, plot_path]
 
 
-def as_json(measurements: Sequence[Measurement], environment: dict[str, Any]) -> dict[str, Any]:
+def as_rows(measurements: Sequence[Measurement]) -> list[dict[str, Any]]:
     timings = []
     for measurement in measurements:
         for name, timing in measurement.wall.items():
@@ -82,13 +59,7 @@ def as_json(measurements: Sequence[Measurement], environment: dict[str, Any]) ->
                 entry["event_warm_ms"] = list(measurement.warm[name].samples_ms)
                 entry["event_flushed_ms"] = list(measurement.flushed[name].samples_ms)
             timings.append(entry)
-    return {
-        "format": "faultgraph-profile",
-        "version": 1,
-        "kind": "kernel",
-        "environment": environment,
-        "timings": timings,
-    }
+    return timings
 
 
 def markdown_table(measurements: Sequence[Measurement]) -> str:

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from faultgraph.bench.hardware.devices import synchronize
 from faultgraph.bench.profiling.networks.stages import STAGES, Stages
 from faultgraph.bench.profiling.networks.workloads import Inference
 from faultgraph.bench.profiling.timing import wall_clock
-from faultgraph.bench.training.inputs import synchronize
 
 WARM_UP_CALLS, LEAST_CALLS, ROUNDS = 2, 5, 9
 TRACED_CALLS = 3

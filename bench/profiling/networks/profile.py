@@ -1,56 +1,81 @@
 """A profile of several models from start to end."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 import torch
+from rich.console import Console
 
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.profiling.kernel.report import describe, profile_environment
+from faultgraph.bench.files import require_writable
+from faultgraph.bench.hardware.devices import use_device
+from faultgraph.bench.profiling.conditions import conditions, describe
+from faultgraph.bench.profiling.document import write_profile
 from faultgraph.bench.profiling.networks import report
-from faultgraph.bench.profiling.networks.measure import Measurement, measure, write_trace
-from faultgraph.bench.profiling.networks.subjects import Subject
+from faultgraph.bench.profiling.networks.measure import measure, write_trace
+from faultgraph.bench.profiling.networks.subjects import Subject, find_subjects
 from faultgraph.bench.profiling.networks.workloads import Inference, Training, require_room
-from faultgraph.bench.results.files import write_atomically
+from faultgraph.datasets.readers.request import MAX_CHANNELS
 from faultgraph.models import errors
 
 MAX_BATCH = 65_536
 
 
 def profile_models(
-    subjects: Sequence[Subject],
-    batches: Sequence[object],
-    device: torch.device,
-    seconds: float,
-    out: Path | None,
-) -> None:
-    """Prints each model's tables. `out` gets models.json, and trace.json with the largest batch."""
-    sizes = sorted(set(map(_batch_size, batches)))
+    models: Any = ("sa_lgcn", "gin_st", "gcn"),
+    batch: int | Sequence[int] = (1, 16, 64),
+    *,
+    settings: Mapping[str, Any] | None = None,
+    channels: int = 1,
+    classes: int = 10,
+    seconds: float = 1.0,
+    device: str | None = None,
+    threads: int | None = None,
+    out: str | Path | None = None,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """`faultgraph profile models`, with a row per model, kind of call and batch size.
+
+    `models` and `settings` are as in a `Study`. With `progress`, each model's tables are printed as it ends.
+    `out` gets models.json, and trace.json with the largest batch.
+    """
+    sizes = sorted(set(map(_batch_size, batch if isinstance(batch, list | tuple | range) else [batch])))
     if not sizes:
         raise UsageError("--batch is empty; give sizes such as 1,16,64.")
+    for name, value, least, most in [
+        ("channels", channels, 1, MAX_CHANNELS),
+        ("classes", classes, 2, 10_000),
+        ("seconds", seconds, 0, 3600),
+    ]:
+        if not least <= value <= most:
+            raise UsageError(f"{name}={value} is outside the range from {least} to {most:,}.")
+    subjects = find_subjects({**(settings or {}), "models": models}, channels, classes)
+    hardware, folder = use_device(device), Path(out) if out else None
     for subject in subjects:
         with _blaming(subject):
-            require_room(subject, sizes[-1], device)
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
+            require_room(subject, sizes[-1], hardware)
+    if folder:
+        require_writable(folder)
 
-    environment = profile_environment(device)
-    print(describe(environment), flush=True)
-    measurements: list[Measurement] = []
-    for subject in subjects:
-        with _blaming(subject):
-            measured = [measure(work, seconds) for work in _workloads(subject, sizes, device)]
-        print(f"\n{report.model_text(measured)}", flush=True)
-        measurements += measured
-        if out:  # after each model, so that an interrupted profile keeps what it measured
-            text = json.dumps(report.as_json(measurements, environment), indent=1)
-            write_atomically(out / "models.json", f"{text}\n".encode())
-    print(f"\n{report.LEGEND}")
-    if out:
-        write_trace((w for s in subjects for w in _workloads(s, sizes[-1:], device)), out / "trace.json")
-        print("Wrote", out / "models.json", out / "trace.json")
+    show, rows = Console(quiet=not progress, highlight=False).out, []
+    with conditions(hardware, threads) as environment:
+        show(describe(environment))
+        for subject in subjects:
+            with _blaming(subject):
+                measured = [measure(work, seconds) for work in _workloads(subject, sizes, hardware)]
+            show(f"\n{report.model_text(measured)}")
+            rows += report.as_rows(measured)
+            if folder:  # after each model, so that an interrupted profile keeps what it measured
+                write_profile(folder, "models", environment, rows)
+        show(f"\n{report.LEGEND}")
+        if folder:
+            largest = (work for subject in subjects for work in _workloads(subject, sizes[-1:], hardware))
+            write_trace(largest, folder / "trace.json")
+            show("Wrote", folder / "models.json", folder / "trace.json")
+    return pd.DataFrame(rows)
 
 
 def _batch_size(value: object) -> int:

@@ -40,8 +40,8 @@ def model_text(measurements: Sequence[Measurement]) -> str:
     return "\n\n".join([f"{measurements[0].model} on {measurements[0].device}", *tables])
 
 
-def as_json(measurements: Sequence[Measurement], environment: dict[str, Any]) -> dict[str, Any]:
-    timings = [
+def as_rows(measurements: Sequence[Measurement]) -> list[dict[str, Any]]:
+    return [
         {name: value for name, value in asdict(one).items() if name != "calls_ms"}
         | {
             "contender": "ours",
@@ -54,10 +54,3 @@ def as_json(measurements: Sequence[Measurement], environment: dict[str, Any]) ->
         }
         for one in measurements
     ]
-    return {
-        "format": "faultgraph-profile",
-        "version": 1,
-        "kind": "models",
-        "environment": environment,
-        "timings": timings,
-    }

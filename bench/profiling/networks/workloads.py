@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 
-import psutil
 import torch
 
 from faultgraph.bench.errors import UsageError
+from faultgraph.bench.hardware.memory import free_bytes, peak_tensor_bytes
 from faultgraph.bench.profiling.networks.stages import Stages
 from faultgraph.bench.profiling.networks.subjects import Subject
 from faultgraph.bench.training.capture import CapturedStep
-from faultgraph.bench.training.cost import peak_tensor_bytes
 from faultgraph.bench.training.step import Step
 
 
@@ -89,8 +88,7 @@ def require_room(subject: Subject, batch: int, device: torch.device) -> None:
         small.network(small.features(small.samples.to(small.device, copy=True)))
 
     needed = peak_tensor_bytes(forward, small.device) * batch // 2
-    on_gpu = small.device.type == "cuda"
-    free = torch.cuda.mem_get_info(device)[0] if on_gpu else psutil.virtual_memory().available
+    free = free_bytes(small.device)
     if needed > free / 2:  # the backward pass needs room too
         raise UsageError(
             f"{subject.name} needs {needed / 1e9:.1f} GB for a batch of {batch:,}, over half of the "

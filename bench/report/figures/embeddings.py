@@ -13,8 +13,9 @@ from faultgraph.bench.report import palette
 from faultgraph.bench.report.figures.panels import MOST_PANELS, Panels
 from faultgraph.bench.report.figures.sheet import Plot, Sheet
 from faultgraph.bench.report.figures.tsne import tsne
-from faultgraph.bench.report.scenarios import Contender, count, marks
+from faultgraph.bench.report.scenarios import Contender, marks
 from faultgraph.bench.report.showcase import Exhibits, Showcase
+from faultgraph.bench.tables.text import count
 
 MOST_LAYERS, MOST_POINTS, MOST_NAMED_CLASSES = 12, 300, 60
 

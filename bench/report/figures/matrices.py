@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from faultgraph.bench.report.figures.panels import MOST_PANELS, Panels
 from faultgraph.bench.report.figures.sheet import LINE, SMALL, Plot, Sheet, text_height, text_width, wrap
-from faultgraph.bench.report.scenarios import Scenario, count, marks
+from faultgraph.bench.report.scenarios import Scenario, marks
 from faultgraph.bench.report.showcase import Exhibits
 from faultgraph.bench.results.metrics import evaluate
+from faultgraph.bench.tables.text import count
 
 COLOUR_MAP = "Blues"
 # Numbers in cells are never set smaller, in points, and never more of them, since each costs milliseconds.

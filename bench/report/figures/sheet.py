@@ -21,7 +21,7 @@ from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 from PIL import Image
 
-from faultgraph.bench.report.tables.table import one_line
+from faultgraph.bench.tables.text import one_line
 
 log = logging.getLogger(__name__)
 

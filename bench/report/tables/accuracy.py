@@ -7,7 +7,7 @@ import pandas as pd
 
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.report.evidence import Question, compare
-from faultgraph.bench.report.scenarios import Contender, Scenario, Selection, count, marks, task_name
+from faultgraph.bench.report.scenarios import Contender, Scenario, Selection, marks, task_name
 from faultgraph.bench.report.series import Series
 from faultgraph.bench.report.tables.cells import (
     comparison_columns,
@@ -18,7 +18,8 @@ from faultgraph.bench.report.tables.cells import (
     model_column,
     spread_note,
 )
-from faultgraph.bench.report.tables.table import (
+from faultgraph.bench.statistics import too_small_to_rank
+from faultgraph.bench.tables.table import (
     MISSING,
     Cell,
     Column,
@@ -29,7 +30,7 @@ from faultgraph.bench.report.tables.table import (
     percent,
     words,
 )
-from faultgraph.bench.statistics import too_small_to_rank
+from faultgraph.bench.tables.text import count
 
 # A pair of conditions with a longer name than this is headed by keys, which the notes explain.
 LONGEST_PAIR = 16

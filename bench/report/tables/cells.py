@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 
 from faultgraph.bench.report.evidence import Comparison
-from faultgraph.bench.report.scenarios import Contender, Selection, count
-from faultgraph.bench.report.tables.table import MISSING, Cell, Column, bold_best, number, words
+from faultgraph.bench.report.scenarios import Contender, Selection
 from faultgraph.bench.statistics import Summary
+from faultgraph.bench.tables.table import MISSING, Cell, Column, bold_best, number, words
+from faultgraph.bench.tables.text import count
 
 
 def model_column(contenders: Iterable[Contender]) -> Column:
@@ -45,12 +46,8 @@ def p_text(p: float) -> str:
     return MISSING if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def comparison_columns(comparisons: Sequence[Comparison | None]) -> list[Column]:
-    """None stands in the row of the reference itself."""
-
-    def cells(comparison: Comparison | None) -> list[Cell]:
-        if comparison is None:
-            return [*[Cell(MISSING)] * 4, Cell("reference")]
+def comparison_columns(comparisons: Sequence[Comparison]) -> list[Column]:
+    def cells(comparison: Comparison) -> list[Cell]:
         found = comparison.difference
         change = MISSING if math.isnan(found.difference) else points(found.difference)
         effect = number(found.effect_size, "z.2f")

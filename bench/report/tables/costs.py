@@ -3,7 +3,6 @@
 from faultgraph.bench.report.scenarios import (
     Contender,
     Scenario,
-    count,
     decibels,
     grouped,
     marks,
@@ -12,8 +11,9 @@ from faultgraph.bench.report.scenarios import (
 )
 from faultgraph.bench.report.tables.accuracy import device_column
 from faultgraph.bench.report.tables.cells import model_column
-from faultgraph.bench.report.tables.table import Column, Table, measured, number, words
 from faultgraph.bench.results.study_results import StudyResults
+from faultgraph.bench.tables.table import Column, Table, measured, number, words
+from faultgraph.bench.tables.text import count
 
 _COSTS = {
     "Prepare (s)": "preprocess_s",

@@ -39,11 +39,11 @@ def edited(change):
 
 DAMAGE = {
     "weights.safetensors is missing": lambda folder: (folder / "weights.safetensors").unlink(),
-    "model.json is missing": lambda folder: (folder / "model.json").unlink(),
+    "model.json: No such file": lambda folder: (folder / "model.json").unlink(),
     "is cut short": rewrite("weights.safetensors", lambda content: content[:-10]),
     "altered": rewrite("weights.safetensors", lambda content: content[:-1] + bytes([content[-1] ^ 1])),
     "is not JSON": rewrite("model.json", lambda content: content[:200]),
-    "does not describe": rewrite("model.json", lambda _: b"[]"),
+    "is no faultgraph-model file": rewrite("model.json", lambda _: b"[]"),
     "classes: Field required": edited(lambda card: card.pop("classes")),
     "calibration.temperature": edited(lambda card: card["calibration"].update(temperature=0)),
     "another number of channels": edited(lambda card: card["channels"].pop()),

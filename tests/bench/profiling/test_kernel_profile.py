@@ -4,20 +4,22 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
+from faultgraph.bench import profile_kernel
 from faultgraph.bench.cli.profile import app
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.profiling import timing
+from faultgraph.bench.hardware.devices import use_device
+from faultgraph.bench.profiling import conditions
 from faultgraph.bench.profiling.kernel import cases, dense_torch, report
 from faultgraph.bench.profiling.kernel.cases import Case, Selection, Shape
 from faultgraph.bench.profiling.kernel.contenders import Bout, UnavailableError
-from faultgraph.bench.profiling.kernel.measure import Measurement, choose_device
+from faultgraph.bench.profiling.kernel.measure import Measurement
 from faultgraph.bench.profiling.kernel.targets import verdict
 from faultgraph.bench.profiling.timing import Timing
 
 
 @pytest.fixture(autouse=True)
 def leave_the_allocator_alone(monkeypatch):
-    monkeypatch.setattr(timing, "steady_allocator", lambda: None)
+    monkeypatch.setattr(conditions, "steady_allocator", lambda: None)
 
 
 def profile(arguments, *more):
@@ -33,7 +35,7 @@ def timings(**milliseconds):
     "case", Selection().cases([Shape(3, 6, 33, 3), Shape(2, 70, 9, 1)]), ids=lambda case: case.name
 )
 def test_contenders_agree_and_can_be_repeated(case, name):
-    bout = Bout(case, choose_device("auto"))
+    bout = Bout(case, use_device(None))
     try:
         contender = bout.contender(name)
     except UnavailableError as error:
@@ -82,12 +84,25 @@ def test_once_makes_exactly_one_call(monkeypatch):
     assert calls == [((2, 4, 3), 3)]
 
 
-def test_a_contender_that_disagrees_is_not_timed(monkeypatch):
+def test_a_contender_that_disagrees_is_not_timed(cli, monkeypatch):
     monkeypatch.setattr(dense_torch, "largest_eigenvalue", lambda laplacian: 2.0)
-    result = profile("kernel --shape 2x6x9x2 --only ours,torch,knn_legendre")
-    assert result.exit_code == 1
-    assert "torch and ours differ" in result.output
-    assert "median" not in result.output
+    status, printed, messages = cli(
+        "profile", "kernel", "--shape", "2x6x9x2", "--only", "ours,torch,knn_legendre"
+    )
+    assert status == 1
+    assert "torch and ours differ" in messages
+    assert "median" not in printed
+
+
+def test_from_python_it_returns_the_rows_and_restores_the_threads(capsys):
+    threads = torch.get_num_threads()
+    table = profile_kernel(
+        "2x6x9x2", only="knn_graph,ours,floor", rounds=2, threads=threads + 1, progress=False
+    )
+    assert table[["case", "contender"]].values.tolist() == [
+        ["knn_graph/forward/2x6x9x2", name] for name in ("ours", "floor")
+    ]
+    assert (capsys.readouterr().out, torch.get_num_threads()) == ("", threads)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +115,7 @@ def test_a_contender_that_disagrees_is_not_timed(monkeypatch):
         ("--only numpy", "does not know numpy"),
         ("--only knn_graph,backward", "no backward pass"),
         ("--only captured --device cpu", "need a GPU"),
-        ("--device tpu", "has only cpu"),
+        ("--device tpu", "none of cpu"),
         ("--once --out somewhere", "times nothing"),
     ],
 )
@@ -133,4 +148,4 @@ def test_a_gpu_measurement_shows_its_event_times():
     assert verdict(measurement) == "missed: 75% of a copy"
     assert "flushed ms" in report.case_text(measurement)
     assert "Flushed ms" in report.markdown_table([measurement])
-    assert report.as_json([measurement], {})["timings"][0]["event_warm_ms"] == [0.5]
+    assert report.as_rows([measurement])[0]["event_warm_ms"] == [0.5]

@@ -3,7 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from faultgraph.bench.report.build import write_report
+from faultgraph.bench.report.build import update_report
 from faultgraph.bench.results.manifest import ModelInfo
 from faultgraph.bench.results.store import Store
 from faultgraph.bench.results.study_results import StudyResults
@@ -73,7 +73,7 @@ def awkward(make_study):
         seeds=2,
         samples=40,
     )
-    write_report(results)
+    update_report(results)
     return results
 
 

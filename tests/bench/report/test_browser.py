@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from faultgraph.bench.report.build import write_report
+from faultgraph.bench.report.build import update_report
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
@@ -30,7 +30,7 @@ def browser():
 
 
 def test_the_page_alone_shows_everything_and_requests_nothing(browser, awkward, tmp_path):
-    alone = shutil.copy(write_report(awkward), tmp_path / "report.html")
+    alone = shutil.copy(update_report(awkward), tmp_path / "report.html")
     # Without the page's own policy in the way, anything that it refers to would be requested.
     page, requests = browser.new_context(offline=True, bypass_csp=True).new_page(), []
     page.on("request", lambda request: requests.append(request.url))
@@ -50,5 +50,5 @@ def test_the_page_alone_shows_everything_and_requests_nothing(browser, awkward, 
 @pytest.mark.parametrize("width", [360, 800, 1400])
 def test_nothing_overlaps_or_leaves_the_window(browser, awkward, width):
     page = browser.new_page(viewport={"width": width, "height": 900})
-    page.goto(write_report(awkward).as_uri(), timeout=0)
+    page.goto(update_report(awkward).as_uri(), timeout=0)
     assert page.evaluate(MISPLACED) == []

@@ -8,7 +8,7 @@ import pytest
 
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.report import page
-from faultgraph.bench.report.build import write_report
+from faultgraph.bench.report.build import update_report
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.results.study_results import StudyResults
 
@@ -42,20 +42,20 @@ def test_writes_again_only_when_something_changed(make_results, renders):
     for number, change in enumerate(changes, 1):
         change()
         for _ in range(2):
-            assert write_report(results) == results.folder / "report.html"
+            assert update_report(results) == results.folder / "report.html"
             assert renders.count == number
-    write_report(results, fresh=True)
-    write_report(results, Choices(seed=1))
+    update_report(results, fresh=True)
+    update_report(results, Choices(seed=1))
     assert renders.count == len(changes) + 2
 
 
 def test_removes_its_stale_files_and_loses_nobody_elses(make_results, renders):
     results = make_results({"a": 0.9})
-    write_report(results)
+    update_report(results)
     for name in ["tables/mine.md", "tables/a.md", "figures/c.png"]:
         (results.folder / name).write_text("mine")
     renders.files = {"tables/a.md": b"new"}
-    write_report(results, fresh=True)
+    update_report(results, fresh=True)
     assert not (results.folder / "figures/b.png").exists()
     assert (results.folder / "tables/a.md").read_text() == "new"
     for name in ["tables/mine.md", "history/a.1.md", "figures/c.png"]:
@@ -66,7 +66,7 @@ def test_a_folder_that_cannot_be_written_is_named(make_results, renders):
     results = make_results({"a": 0.9})
     (results.folder / "tables").touch()
     with pytest.raises(UsageError, match=r"Cannot write the report to .*tables"):
-        write_report(results)
+        update_report(results)
 
 
 def test_every_table_and_figure_has_its_formats_and_marks(awkward):
@@ -94,7 +94,7 @@ def test_pdf_figures_carry_the_marks_as_text(awkward):
 
 def test_names_that_differ_only_in_chinese_get_files_of_their_own(make_study):
     results = make_study({"甲": 0.9, "乙": 0.8}, insides=False, seeds=1, samples=8, classes=2)
-    write_report(results, Choices(models=("甲", "乙")))
+    update_report(results, Choices(models=("甲", "乙")))
     paths = re.findall(
         r'href="(figures/confusion[^"]*png)"', (results.folder / "report.html").read_text("utf-8")
     )
@@ -105,7 +105,7 @@ def test_a_study_whose_runs_all_failed_still_gets_its_report(make_study):
     results = make_study(
         {"sa_lgcn": None, "mlp": None}, seeds=2, snrs=[None, 0], tasks=[("a", "a"), ("b", "b")]
     )
-    assert "the loss became NaN" in write_report(results).read_text(encoding="utf-8")
+    assert "the loss became NaN" in update_report(results).read_text(encoding="utf-8")
 
 
 def test_the_command_needs_no_torch(make_study):
@@ -127,3 +127,12 @@ def test_the_command_names_what_is_wrong(cli, make_results, tmp_path):
     for flag, value, cure in [("--models", "b", "a"), ("--condition", "z", "a"), ("--seed", "7", "0, 1, 2")]:
         status, _, error = cli("report", folder, flag, value)
         assert (status, f"choose from {cure}." in error) == (2, True)
+
+
+@pytest.mark.parametrize("layout", ["onecolumn", "twocolumn"])
+def test_its_latex_tables_fit_a_paper(awkward, compiled, layout):
+    sources = [path.read_text(encoding="utf-8") for path in (awkward.folder / "tables").glob("*.tex")]
+    latin = [source for source in sources if "正常" not in source]
+    assert len(latin) == len(sources) - 1 >= 8
+    log, _ = compiled(latin, layout)
+    assert "Overfull" not in log

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from faultgraph.bench import load_results
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.results.files import csv_bytes
 from faultgraph.bench.results.records import Record
 from faultgraph.bench.results.store import Store
+from faultgraph.bench.tables.spreadsheet import csv_bytes
 
 RECORD = Record({"loss": 0.25}, {"test/中 a/ids": np.arange(5, dtype=np.uint64), "x": np.eye(3)[:, ::2]})
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import nn
 
+from faultgraph.bench.hardware.memory import peak_tensor_bytes
 from faultgraph.bench.training.adam import Adam
-from faultgraph.bench.training.cost import peak_tensor_bytes
 from faultgraph.bench.training.step import Step
 from faultgraph.models import build_network, create_features, find_model, list_models
 from faultgraph.models.ops import knn_legendre

@@ -14,9 +14,9 @@ import torch
 from tabulate import tabulate
 
 from faultgraph.bench import Study
-from faultgraph.bench.environment import describe_environment
 from faultgraph.bench.execution.resources import Resources
 from faultgraph.bench.execution.worker import Failure
+from faultgraph.bench.hardware.environment import describe_environment
 from faultgraph.bench.results.records import scored_group
 from faultgraph.bench.study.plan import Plan
 

@@ -1,19 +1,14 @@
 """A table before it has a format. The page, the terminal and the three file formats all start from this."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from rich.cells import cell_len
 
+from faultgraph.bench.tables.text import one_line
+
 MISSING = "–"
-# Control characters would steer a terminal or end a row, and the private-use ones are the formats' own.
-_UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ue000-\uf8ff]+")
-
-
-def one_line(text: object) -> str:
-    return _UNPRINTABLE.sub(" ", str(text)).strip()
 
 
 @dataclass(frozen=True)

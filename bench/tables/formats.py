@@ -8,14 +8,13 @@ from dataclasses import replace
 import pandas as pd
 from tabulate import tabulate
 
-from faultgraph.bench.report.tables.table import Cell, Column, Table, one_line
-from faultgraph.bench.results.files import csv_bytes
+from faultgraph.bench.tables.spreadsheet import csv_bytes
+from faultgraph.bench.tables.table import Cell, Column, Table
+from faultgraph.bench.tables.text import markdown_text, one_line
 
-# An underscore inside a word starts nothing in Markdown, and names read better without the escape.
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*|<>\[\]&$~]|(?<![^\W_])_|_(?![^\W_])")
-
-# What fits the 345 points of a standard article in \footnotesize, and the rows that fit its page.
-LATEX_CHARACTERS, LATEX_WIDEST, LATEX_ROWS = 85, 34, 36
+# In \footnotesize: what fits the 345 points of a standard article, one of two columns, and a page's height.
+LATEX_CHARACTERS, LATEX_COLUMN_CHARACTERS, LATEX_WIDEST, LATEX_ROWS = 85, 50, 34, 36
+_LATEX_GAP, _LATEX_HEADER_ROWS = 2, 3
 _LATEX_EM_PER_CHARACTER = 0.46
 _BOLD, _END_BOLD = "\ue000", "\ue001"
 # pdfLaTeX has these letters only as mathematics, under their Unicode names but for the spelling of lambda.
@@ -35,20 +34,16 @@ _LATEX_EXTRAS = str.maketrans(
 
 def to_markdown(table: Table) -> str:
     def text(cell: Cell) -> str:
-        return f"**{_markdown(cell.text)}**" if cell.best else _markdown(cell.text)
+        return f"**{markdown_text(cell.text)}**" if cell.best else markdown_text(cell.text)
 
     body = tabulate(
         [[text(cell) for cell in row] for row in table.rows],
-        [_markdown(column.header) for column in table.columns],
+        [markdown_text(column.header) for column in table.columns],
         tablefmt="pipe",
         disable_numparse=True,
         colalign=["left" if column.prose else "right" for column in table.columns],
     )
-    return "\n\n".join([_markdown(table.caption), body, *map(_markdown, table.notes)]) + "\n"
-
-
-def _markdown(text: str) -> str:
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text))
+    return "\n\n".join([markdown_text(table.caption), body, *map(markdown_text, table.notes)]) + "\n"
 
 
 def to_csv(table: Table) -> bytes:
@@ -67,25 +62,28 @@ def to_csv(table: Table) -> bytes:
 
 
 def to_latex(table: Table) -> str:
-    """Needs only booktabs. A table too wide or too long for a page goes on in further floats."""
+    """Needs only booktabs. A wide table is stacked in parts, which go on in further floats past a page."""
     parts = [
         replace(part, columns=[replace(c, cells=c.cells[start : start + LATEX_ROWS]) for c in part.columns])
-        for part in table.split(LATEX_CHARACTERS, gap=2, widest=LATEX_WIDEST)
+        for part in table.split(LATEX_CHARACTERS, _LATEX_GAP, LATEX_WIDEST)
         for start in range(0, len(table.rows), LATEX_ROWS)
     ]
+    # A starred float spans both columns of a two-column layout, and is an ordinary one otherwise.
+    narrow = len(table.split(LATEX_COLUMN_CHARACTERS, _LATEX_GAP, LATEX_WIDEST)) == 1
+    kind = "table" if narrow else "table*"
+    stacked = max(1, LATEX_ROWS // (len(table.rows) + _LATEX_HEADER_ROWS))
     lines = [r"% Needs \usepackage{booktabs}. Chinese labels also need ctex, with XeLaTeX or LuaLaTeX."]
-    for index, part in enumerate(parts):
-        caption = _latex(table.caption + (" Continued." if index else ""))
+    for first in range(0, len(parts), stacked):
+        caption = _latex(table.caption + (" Continued." if first else ""))
         lines += [
-            r"\begin{table}[htbp]",
+            rf"\begin{{{kind}}}[htbp]",
             r"\centering",
             rf"\caption{{{caption}}}",
-            *([] if index else [rf"\label{{tab:{table.name}}}"]),
+            *([] if first else [rf"\label{{tab:{table.name}}}"]),
             r"\footnotesize\setlength{\tabcolsep}{3pt}\smallskip",
-            _tabular(part),
-            r"\par\smallskip",
+            *(f"{_tabular(part)}\n\\par\\smallskip" for part in parts[first : first + stacked]),
             rf"\parbox{{\linewidth}}{{\raggedright {_latex(' '.join(table.notes))}}}",
-            r"\end{table}",
+            rf"\end{{{kind}}}",
         ]
     return "\n".join(lines) + "\n"
 

@@ -1,26 +1,11 @@
-"""Writing that survives a crash, and text that survives a spreadsheet."""
+"""CSV that a spreadsheet opens as it is."""
 
-import os
 import re
-from pathlib import Path
 
 import pandas as pd
 
 # Spreadsheets run a cell that starts like this as a formula, unless it is a plain number.
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?$)[=+\-@\t\r]")
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """`path` ends up with its old content or the new one, whatever happens in between."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:

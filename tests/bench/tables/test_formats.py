@@ -1,7 +1,5 @@
 import csv
 import io
-import shutil
-import subprocess
 from html.parser import HTMLParser
 
 import pytest
@@ -9,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from faultgraph.bench.report.tables.formats import to_csv, to_latex, to_markdown
-from faultgraph.bench.report.tables.table import Cell, Column, Table, one_line, words
+from faultgraph.bench.tables.formats import to_csv, to_latex, to_markdown
+from faultgraph.bench.tables.table import Cell, Column, Table, words
+from faultgraph.bench.tables.text import one_line
 
 LABELS = ["50%_a&b", "[x]", "*y", "a|b", r"\input{z}", "$#~^", "<b>", "λ=5 → 90°", "__init__", "1e3", "--x"]
 
@@ -20,41 +19,25 @@ def table_of(labels):
     return Table("t", f"On {labels[0]}.", [words("Model", labels), Column(labels[0], numbers)], [labels[-1]])
 
 
-def compiled(sources, folder):
-    """The log and the text of a document that holds these tables."""
-    if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
-        pytest.skip("needs pdflatex and pdftotext")
-    body = "\\clearpage\n".join(sources)
-    document = (
-        f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}\n{body}\\end{{document}}"
-    )
-    (folder / "paper.tex").write_text(document, encoding="utf-8")
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout[-2000:]
-    return done.stdout, subprocess.check_output(
-        ["pdftotext", "-layout", "paper.pdf", "-"], cwd=folder, text=True
-    )
-
-
-def test_latex_compiles_and_prints_labels_as_they_are(tmp_path):
-    _, text = compiled([to_latex(table_of(LABELS))], tmp_path)
+def test_latex_compiles_and_prints_labels_as_they_are(compiled):
+    _, text = compiled([to_latex(table_of(LABELS))])
     for label in ["50%", "a&b", "[x]", "*y", "a|b", "input{z}", "<b>", "1e3", "--x", "97.5±0.3"]:
         assert label in text.replace(" ", "")
 
 
-def test_latex_of_a_report_compiles(awkward, tmp_path):
-    sources = [path.read_text(encoding="utf-8") for path in (awkward.folder / "tables").glob("*.tex")]
-    latin = [source for source in sources if "正常" not in source]
-    assert len(latin) == len(sources) - 1 >= 8
-    log, _ = compiled(latin, tmp_path)
+@pytest.mark.parametrize("layout", ["onecolumn", "twocolumn"])
+@pytest.mark.parametrize("columns", [2, 3, 4, 13])
+def test_a_wide_latex_table_keeps_one_number_and_fits_the_page(compiled, layout, columns):
+    cells = [Column(f"{n}hp → {n + 1}hp", [Cell("100.0 ± 10.0", best=True)] * 6) for n in range(columns)]
+    log, text = compiled([to_latex(Table("t", "Wide.", [words("Model", ["SA-LGCN"] * 6), *cells]))], layout)
     assert "Overfull" not in log
+    assert (text.count("Table "), text.count("100.0")) == (1, 6 * columns)
 
 
-def test_wide_and_long_latex_tables_go_on_in_further_floats(tmp_path):
+def test_wide_and_long_latex_tables_go_on_in_further_floats(compiled):
     names = [f"a long name for model {number} of many" for number in range(50)]
     columns = [Column(f"{n}hp → {n + 1}hp", [Cell("100.0 ± 10.0", best=True)] * 50) for n in range(13)]
-    log, text = compiled([to_latex(Table("t", "Wide.", [words("Model", names), *columns]))], tmp_path)
+    log, text = compiled([to_latex(Table("t", "Wide.", [words("Model", names), *columns]))])
     assert "Overfull" not in log
     assert "too large" not in log
     assert text.count("100.0") == 13 * 50

@@ -1,0 +1,1 @@
+"""The machine under a measurement: its description, its devices and its memory."""

@@ -1,0 +1,51 @@
+"""How much memory is free, how much some work takes, and an allocator that does not disturb timings."""
+
+import ctypes
+import math
+import os
+import platform
+from collections.abc import Callable
+from itertools import accumulate
+from unittest.mock import patch
+
+import psutil
+import torch
+
+from faultgraph.models.ops import allocation
+
+
+def free_bytes(device: torch.device) -> int:
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
+
+
+def peak_tensor_bytes(work: Callable[[], object], device: torch.device) -> int:
+    """What torch allocates at the peak of `work`. The process's size would show libraries and past runs."""
+    if device.type == "cuda":
+        before = torch.cuda.memory_allocated(device)
+        torch.cuda.reset_peak_memory_stats(device)
+        work()
+        return torch.cuda.max_memory_allocated(device) - before
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # else the profiler announces each start and stop
+    # The kernel takes large outputs from a pool of its own, which the profiler would not see.
+    with (
+        patch.object(allocation, "LARGE_BYTES", math.inf),
+        torch.autograd.profiler.profile(profile_memory=True) as profile,
+    ):
+        work()
+    assert profile.kineto_results is not None
+    changes = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+    changes.sort(key=lambda event: event.start_ns())
+    return max(accumulate(event.nbytes() for event in changes), default=0)
+
+
+def steady_allocator() -> None:
+    """Make glibc keep freed blocks of up to 32 MiB, for the rest of the process.
+
+    Left alone it returns some to the system, by the luck of earlier calls, and one contender then pays
+    page faults that another does not. Larger blocks are mapped afresh for everybody, as in any program.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(trim_threshold, 2**31 - 1)

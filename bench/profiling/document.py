@@ -1,0 +1,48 @@
+"""A profile as it is stored. The fields named here are those that `faultgraph compare` reads."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from faultgraph.bench.files import write_atomically
+
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Environment(BaseModel, extra="allow"):
+    hardware: dict[str, Any]
+    device: str = "cpu"
+    threads: int | None = None
+    load: NonNegative = 0
+
+    def settings(self) -> dict[str, Any]:
+        return self.hardware | {"device": self.device, "threads": self.threads}
+
+
+class Timing(BaseModel, extra="allow"):
+    case: str
+    contender: str
+    samples_ms: list[NonNegative] = []
+
+
+class Profile(BaseModel):
+    format: Literal["faultgraph-profile"] = "faultgraph-profile"
+    version: Literal[1] = 1
+    kind: str
+    environment: Environment
+    timings: list[Timing]
+
+    def rounds(self, contender: str) -> dict[str, list[float]]:
+        return {
+            one.case: one.samples_ms for one in self.timings if one.contender == contender and one.samples_ms
+        }
+
+
+def write_profile(
+    folder: Path, kind: str, environment: dict[str, Any], timings: list[dict[str, Any]]
+) -> Path:
+    profile = Profile.model_validate({"kind": kind, "environment": environment, "timings": timings})
+    folder.mkdir(parents=True, exist_ok=True)
+    write_atomically(path := folder / f"{kind}.json", f"{profile.model_dump_json(indent=1)}\n".encode())
+    return path
