@@ -83,7 +83,8 @@ class GINConv(dgl.nn.GINConv):
         if not isinstance(graph, Tensor):
             return super().forward(graph, x, edge_weight=edge_weights(graph, x))
         identity = torch.eye(graph.shape[1], dtype=graph.dtype, device=graph.device)
-        return self.apply_func((graph + (1 + self.eps) * identity) @ x)
+        # Not 1 + eps, which torch 2.11 cannot export.
+        return self.apply_func((graph + (identity + self.eps * identity)) @ x)
 
 
 class SAGEConv(dgl.nn.SAGEConv):

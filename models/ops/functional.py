@@ -101,8 +101,9 @@ def _route(x: Tensor) -> Route:
     if not _has_kernel(x):
         return REFERENCE
     if torch.compiler.is_compiling():
-        # An exported program must run without this package.
-        return REFERENCE if torch.compiler.is_exporting() else OPERATOR
+        # An exported program must run without this package. In torch 2.11, is_exporting() is true under
+        # torch.compile too, and its flag is not.
+        return REFERENCE if torch.compiler._is_exporting_flag else OPERATOR
     # vmap, forward-mode differentiation and jit.trace have rules for plain torch only.
     if (
         torch._C._are_functorch_transforms_active()

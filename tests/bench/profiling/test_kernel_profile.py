@@ -1,4 +1,5 @@
 import json
+from importlib.metadata import version
 
 import pytest
 import torch
@@ -60,7 +61,7 @@ def test_the_command_prints_and_writes_its_measurements(tmp_path):
     )
     assert "knn_legendre/backward/2x6x9x2" in result.output
     assert all(
-        word in result.output for word in ("median ms", "spread", "time / ours", "GB/s", torch.__version__)
+        word in result.output for word in ("median ms", "spread", "time / ours", "GB/s", version("torch"))
     )
     saved = json.loads((tmp_path / "a/b/kernel.json").read_text())
     assert (saved["format"], saved["version"], saved["kind"]) == ("faultgraph-profile", 1, "kernel")
