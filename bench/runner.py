@@ -13,9 +13,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.execution.resources import Resources
-from faultgraph.bench.execution.worker import Failure
+from faultgraph.bench.execution.worker import Failure, Parcel
 from faultgraph.bench.execution.workers import Finished, Workers
 from faultgraph.bench.hardware.environment import describe_environment
+from faultgraph.bench.report.build import remove_outdated_report, update_report
 from faultgraph.bench.results.manifest import Manifest
 from faultgraph.bench.results.store import Store
 from faultgraph.bench.results.study_results import StudyResults
@@ -23,6 +24,7 @@ from faultgraph.bench.study import rows
 from faultgraph.bench.study.plan import Plan
 from faultgraph.bench.study.study import Study
 from faultgraph.bench.tables.spreadsheet import csv_bytes
+from faultgraph.bench.tables.text import count
 from faultgraph.bench.training.cost import Cost
 from faultgraph.bench.training.probe import Probe
 from faultgraph.bench.training.run import Run
@@ -90,17 +92,24 @@ class Runner:
             if missing or self._missing_costs():
                 with self.resources.workers(self.plan, len(self.runs), len(missing)) as workers:
                     seconds = self._probe(workers, missing)
+                    self._announce(len(missing), workers.parcel)
                     if workers.parcel.jobs > 1:
                         missing = self._longest_first(missing, seconds)
                     self._keep(workers.perform(missing), len(missing), "Training", console)
                     costs = self._missing_costs()
                     self._keep(workers.perform(costs, alone=True), len(costs), "Timing", console)
             results = self._write(command)
+            remove_outdated_report(results)
             if report:
-                from faultgraph.bench.report.build import update_report
-
                 update_report(results)
         return results
+
+    def _announce(self, runs: int, parcel: Parcel) -> None:
+        if runs:
+            hardware = f"{parcel.jobs} at a time on {parcel.device.partition(':')[0]}"
+            log.info(
+                "Training %s, %s with %s each.", count(runs, "run"), hardware, count(parcel.threads, "thread")
+            )
 
     def _recall(self, run: Run) -> bool:
         record = None if self.fresh else self.store.find(run.key)
@@ -111,8 +120,11 @@ class Runner:
     def _probe(self, workers: Workers, runs: Iterable[Run]) -> dict[str, float]:
         """Refuses impossible settings, and returns the time of each setup's forward pass."""
         seconds = {}
-        setups = {self.plan.key(run.setup): run.setup for run in runs}
-        for probe, outcome in workers.perform(Probe(key, setup) for key, setup in setups.items()):
+        largest = {
+            self.plan.key(run.setup): run for run in sorted(runs, key=lambda run: run.training_samples)
+        }
+        probes = (Probe(key, run.setup, run.training_samples) for key, run in largest.items())
+        for probe, outcome in workers.perform(probes):
             if isinstance(outcome, Failure):
                 if outcome.impossible:
                     raise UsageError(f"{probe.setup.model}: {outcome.cause}")
@@ -183,10 +195,18 @@ class Runner:
                 for row in rows.rows(plan, cell, outcomes, lambda run: measured(self._cost(run).key))
             ],
         )
+        if left_out := len(self.store.runs_in_manifest() - {run.key for run in self.runs}):
+            log.info(
+                "This study replaces one with %s, whose results.csv is now in %s.",
+                count(left_out, "other run"),
+                self.store.folder / "history",
+            )
         self.store.save_manifest(manifest)
         results = StudyResults(self.store.folder)
         self.store.save_table("results.csv", csv_bytes(results.table))
         if plan.scope.search:
             trials = [trial for cell in plan.cells for trial in rows.search_rows(cell, outcomes)]
             self.store.save_table("search.csv", csv_bytes(pd.DataFrame(trials)))
+        else:
+            self.store.retire("search.csv")
         return results

@@ -1,8 +1,10 @@
 """Working on recordings of any length in bounded memory."""
 
+import errno
 import math
 import mmap
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -57,11 +59,18 @@ def scratch_file() -> IO[bytes]:
 
 def allocate(shape: tuple[int, ...], dtype: DTypeLike, on_disk: bool = False) -> NDArray[Any]:
     """An empty array, backed by a file if it is large or asked for `on_disk`."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size <= HEAP_BYTES and not on_disk:
+    if math.prod(shape) * np.dtype(dtype).itemsize <= HEAP_BYTES and not on_disk:
         return np.empty(shape, dtype)
     with scratch_file() as file:
-        if hasattr(os, "posix_fallocate"):
-            # A full disk is an OSError here, but a crash on writing through the map.
-            os.posix_fallocate(file.fileno(), 0, size)
-        return np.asarray(streamed(np.memmap(file, dtype, "r+", shape=shape)))
+        return np.asarray(streamed(map_new_array(file, shape, dtype)))
+
+
+def map_new_array(file: IO[bytes], shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if hasattr(os, "posix_fallocate"):
+        # Asking for more than there is would fill the disk for everybody before it fails.
+        if size > shutil.disk_usage(file.fileno()).free:
+            raise OSError(errno.ENOSPC, f"No room on the disk for a scratch file of {size / 1e9:,.1f} GB")
+        # A full disk is an OSError here, but a crash on writing through the map.
+        os.posix_fallocate(file.fileno(), 0, size)
+    return np.memmap(file, dtype, "r+", shape=shape)

@@ -6,6 +6,10 @@ from typing import Annotated, Literal
 
 from annotated_types import Ge, Gt, Le, Lt
 
+from faultgraph.models.errors import ModelError
+
+MAX_EPOCH_SAMPLES = 10_000_000
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -25,6 +29,13 @@ class Recipe:
     augment_gain_db: Annotated[float, Ge(0), Le(20)] = 0.0
     augment_snr_db: Annotated[float, Ge(-30), Le(30)] | None = None
     variants: Annotated[int, Ge(1), Le(1_000_000)] = 6400
+
+    def __post_init__(self) -> None:
+        if self.batch_size * (self.epoch_steps or 0) > MAX_EPOCH_SAMPLES:
+            raise ModelError(
+                f"batch_size={self.batch_size} and epoch_steps={self.epoch_steps} make an epoch of over "
+                f"{MAX_EPOCH_SAMPLES:,} samples, which is the limit; lower one of them."
+            )
 
     @property
     def augmentation(self) -> tuple[object, ...]:

@@ -56,5 +56,8 @@ def main() -> None:
     try:
         app()
     except (UsageError, DataError, ModelError, OSError, FailedError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        cause = (
+            f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
+        )
+        print(f"Error: {cause}", file=sys.stderr)
         sys.exit(1 if isinstance(error, FailedError) else 2)

@@ -20,7 +20,7 @@ from faultgraph.bench.deploy.diagnoser import Diagnoser, Location
 from faultgraph.bench.deploy.fourier import FourierByProducts
 from faultgraph.bench.deploy.saved import load_model
 from faultgraph.bench.errors import FailedError, UsageError
-from faultgraph.bench.files import write_atomically
+from faultgraph.bench.files import require_writable, write_atomically
 from faultgraph.bench.training.step import per_sample
 from faultgraph.models.errors import ModelError, describe
 
@@ -58,11 +58,14 @@ def export(model: Diagnoser | Location, out: Location, *, overwrite: bool = Fals
     """Writes `out` only if onnxruntime gives torch's probabilities from it, at several batch sizes."""
     out = Path(out).expanduser()
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
-        raise UsageError("Export needs ONNX: pip install 'faultgraph[onnx]'")
+        raise UsageError("Export needs faultgraph's onnx extra: pip install onnx onnxruntime onnxscript")
     if out.is_dir():
         raise UsageError(f"{out} is a folder; name the file, such as {out / 'model.onnx'}.")
     if out.exists() and not overwrite:
         raise UsageError(f"{out} already exists. Choose another --out, or add --overwrite.")
+    if out.exists() and out.suffix.lower() != ".onnx":
+        raise UsageError(f"{out} is no ONNX file, so it is not overwritten. Choose another --out.")
+    require_writable(out.parent)
     diagnoser = model if isinstance(model, Diagnoser) else load_model(model)
     if (form := diagnoser.network.convention.form) in ("dgl", "pyg"):
         raise ModelError(

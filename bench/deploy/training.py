@@ -24,7 +24,8 @@ from faultgraph.bench.hardware.environment import describe_environment
 from faultgraph.bench.results.metrics import evaluate
 from faultgraph.bench.study.plan import Plan
 from faultgraph.bench.study.study import Study, plain
-from faultgraph.bench.training.inputs import prepare
+from faultgraph.bench.tables.text import count
+from faultgraph.bench.training.inputs import prepare, require_room
 from faultgraph.bench.training.run import Run, Trained
 from faultgraph.bench.training.setup import Context
 from faultgraph.bench.training.step import per_sample
@@ -67,13 +68,14 @@ def train_one(
     (run,), (dataset,), (entry,) = plan.runs(), plan.datasets.values(), plan.models.values()
     _require_storable(run, context := Context(dataset, entry.spec, hardware))
     require_writable(out)
+    require_room(run.training_samples, run.setup.inputs.features())
 
     log.info(
-        "Training %s on %d samples of %s for %d epochs.",
+        "Training %s on %d samples of %s for %s.",
         run.setup.model,
         len(run.task.train),
         dataset.name,
-        run.recipe.epochs,
+        count(run.recipe.epochs, "epoch"),
     )
     try:
         trained = run.train(context)

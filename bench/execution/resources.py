@@ -42,9 +42,7 @@ class Resources:
                 "jobs has no effect with a scheduler, where each worker takes one run at a time."
             )
         if self.scheduler and not find_spec("distributed"):
-            raise UsageError(
-                "A scheduler needs Dask: install faultgraph's `cluster` extra, or dask[distributed]."
-            )
+            raise UsageError("A scheduler needs faultgraph's cluster extra: pip install 'dask[distributed]'")
 
     def devices(self) -> list[str]:
         if self.scheduler:  # this machine's GPUs say nothing about the workers'

@@ -57,7 +57,7 @@ Study = dict[Scenario, dict[Contender, Runs]]
 
 def pair_runs(base: Baseline, new: Baseline, pairs: Mapping[str, str], found: Comparison) -> list[Cell]:
     """`pairs` maps models of NEW to models of BASE. Missing and failed runs, and notes, go to `found`."""
-    _check_incumbents(base, pairs)
+    _check_pairs(base, new, pairs)
     before = _index(
         (run for run in base.runs if not pairs or run.model in pairs.values()), _new_names(base, new)
     )
@@ -84,13 +84,17 @@ def pair_runs(base: Baseline, new: Baseline, pairs: Mapping[str, str], found: Co
     return cells
 
 
-def _check_incumbents(base: Baseline, pairs: Mapping[str, str]) -> None:
-    models = dict.fromkeys(run.model for run in base.runs)
-    for incumbent in pairs.values():
-        if incumbent not in models:
-            raise UsageError(
-                f"BASE has no model {incumbent!r}; in NEW=OLD, OLD is one of {', '.join(models)}."
-            )
+def _check_pairs(base: Baseline, new: Baseline, pairs: Mapping[str, str]) -> None:
+    for side, study, place, named in [
+        ("BASE", base, "OLD", [*pairs.values()]),
+        ("NEW", new, "NEW", [*pairs]),
+    ]:
+        models = dict.fromkeys(run.model for run in study.runs)
+        for name in named:
+            if name not in models:
+                raise UsageError(
+                    f"{side} has no model {name!r}; in NEW=OLD, {place} is one of {', '.join(models)}."
+                )
 
 
 def _new_names(base: Baseline, new: Baseline) -> dict[str, str]:

@@ -22,9 +22,10 @@ def check_profiles(base: Profile, new: Profile, pairs: Mapping[str, str], found:
     for successor, incumbent in (pairs or {"ours": "ours"}).items():
         name = successor if successor == incumbent else f"{successor} against {incumbent}"
         before, after = base.rounds(incumbent), new.rounds(successor)
-        if not before:
-            known = ", ".join(dict.fromkeys(timing.contender for timing in base.timings)) or "none"
-            raise UsageError(f"BASE has no timings of {incumbent!r}; its contenders are: {known}.")
+        for side, profile, contender in [("BASE", base, incumbent), ("NEW", new, successor)]:
+            if not profile.rounds(contender):
+                known = ", ".join(dict.fromkeys(timing.contender for timing in profile.timings)) or "none"
+                raise UsageError(f"{side} has no timings of {contender!r}; its contenders are: {known}.")
         if not before.keys() & {timing.case for timing in new.timings}:
             raise UsageError(
                 "Not comparable: the profiles have no case in common; make both with the same options."

@@ -7,7 +7,7 @@ from faultgraph.bench.errors import UsageError
 from faultgraph.bench.files import read_document, write_atomically
 from faultgraph.bench.gate.baseline import Baseline, baseline_of
 from faultgraph.bench.profiling.document import Profile
-from faultgraph.bench.results.study_results import StudyResults
+from faultgraph.bench.results.study_results import StudyResults, result_folder
 
 PROFILE_FILES = ("kernel.json", "models.json")
 EXPECTED = (
@@ -21,8 +21,8 @@ def read_source(source: str | Path) -> Baseline | Profile:
         raise UsageError(f"{path} does not exist; {EXPECTED}.")
     if path.is_dir():
         return _read_folder(path)
-    if path.name in ("results.csv", "study.json") and (path.parent / "runs").is_dir():
-        return baseline_of(StudyResults(path.parent))
+    if result_folder(path) != path:
+        return baseline_of(StudyResults(path))
     if path.suffix.lower() == ".csv":
         raise UsageError(
             f"{path} does not say which samples each run got right, and is not beside its study; give the "
@@ -37,12 +37,20 @@ def write_baseline(folder: str | Path, out: str | Path) -> None:
     if not isinstance(baseline, Baseline):
         raise UsageError(f"{folder} is a profile, which serves as BASE as it is.")
     try:
-        if path.exists() and (path.is_dir() or b'"faultgraph-baseline"' not in path.read_bytes()):
+        if path.exists() and not _is_baseline(path):
             raise UsageError(f"{path} exists and is not a baseline file; choose another name.")
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, baseline.to_json().encode())
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _is_baseline(path: Path) -> bool:
+    """By its start alone, so that a baseline which is cut short can be written again."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'"faultgraph-baseline"' in file.read(1 << 20)
 
 
 def _read_folder(folder: Path) -> Baseline | Profile:

@@ -1,5 +1,6 @@
 """Writing a report into its result folder, once, and without harm to other files there."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -9,19 +10,22 @@ from pydantic import BaseModel, ValidationError
 
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.files import write_atomically
-from faultgraph.bench.report.choices import Choices
+from faultgraph.bench.report.choices import Choices, check_choices
 from faultgraph.bench.results.store import Store
 from faultgraph.bench.results.study_results import StudyResults
 
+log = logging.getLogger(__name__)
+
 PAGE, INDEX, FOLDERS = "report.html", ".report.json", ("tables", "figures")
-_CODE = ("report", "statistics", "results")
+_CODE = ("report", "results", "statistics", "tables")
 
 
 class _Index(BaseModel):
-    """What the last report was made from, and the digest of each file that it wrote."""
+    """Digests of the last report's results, of its code and options, and of each file that it wrote."""
 
     version: Literal[1] = 1
-    fingerprint: str = ""
+    results: str = ""
+    design: str = ""
     files: dict[str, str] = {}
 
 
@@ -48,24 +52,30 @@ def update_report(results: StudyResults, choices: Choices | None = None, fresh: 
     """Writes report.html, tables/ and figures/ unless they are up to date. The caller holds the lock."""
     folder, choices = results.folder, choices or Choices()
     try:
-        earlier, fingerprint = _read_index(folder), _fingerprint(results, choices)
-        if (
-            fresh
-            or earlier.fingerprint != fingerprint
-            or not all((folder / f).is_file() for f in earlier.files)
-        ):
+        earlier, index = (
+            _read_index(folder),
+            _Index(results=_results_digest(results), design=_design(choices)),
+        )
+        current = (earlier.results, earlier.design) == (index.results, index.design)
+        if fresh or not current or not all((folder / name).is_file() for name in earlier.files):
+            check_choices(choices, results.manifest)
+            log.info("Writing the report.")
             from faultgraph.bench.report.page import render_report
 
-            files = render_report(results, choices)
-            _replace_files(folder, files, earlier)
-            index = _Index(fingerprint=fingerprint, files={name: _digest(new) for name, new in files.items()})
-            write_atomically(folder / INDEX, index.model_dump_json().encode())
+            _replace_files(folder, render_report(results, choices), earlier, index)
     except OSError as error:
         raise UsageError(
             f"Cannot write the report to {error.filename or folder}: {error.strerror}. The results are kept; "
             "run `faultgraph report` on their folder when that is mended."
         ) from None
     return folder / PAGE
+
+
+def remove_outdated_report(results: StudyResults) -> None:
+    """Tables of earlier results must not stand beside the new ones, where a paper would take them."""
+    earlier = _read_index(results.folder)
+    if earlier.files and earlier.results != _results_digest(results):
+        _replace_files(results.folder, {}, earlier, _Index())
 
 
 def _read_index(folder: Path) -> _Index:
@@ -75,12 +85,17 @@ def _read_index(folder: Path) -> _Index:
         return _Index()
 
 
-def _fingerprint(results: StudyResults, choices: Choices) -> str:
-    digest = xxhash.xxh3_128(f"{choices}{results.manifest.model_dump_json()}".encode())
+def _results_digest(results: StudyResults) -> str:
+    digest = xxhash.xxh3_128(results.manifest.model_dump_json().encode())
     # A run that is repeated keeps its key, and gets other times.
     for run in sorted((results.folder / "runs").glob("*.safetensors")):
         status = run.stat()
         digest.update(f"{run.name}{status.st_size}{status.st_mtime_ns}".encode())
+    return digest.hexdigest()
+
+
+def _design(choices: Choices) -> str:
+    digest = xxhash.xxh3_128(str(choices).encode())
     for package in _CODE:
         for source in sorted((Path(__file__).parents[1] / package).rglob("*")):
             if source.suffix in (".py", ".jinja"):
@@ -88,22 +103,25 @@ def _fingerprint(results: StudyResults, choices: Choices) -> str:
     return digest.hexdigest()
 
 
-def _replace_files(folder: Path, files: dict[str, bytes], earlier: _Index) -> None:
+def _replace_files(folder: Path, files: dict[str, bytes], earlier: _Index, index: _Index) -> None:
     """A file is the report's only while it is as the report wrote it. Others in its way go to history/."""
 
     def is_ours(name: str) -> bool:
         return name in earlier.files and earlier.files[name] == _digest((folder / name).read_bytes())
 
-    for subfolder in FOLDERS:
-        (folder / subfolder).mkdir(exist_ok=True)
-        for path in (folder / subfolder).iterdir():
-            if (name := f"{subfolder}/{path.name}") not in files and path.is_file() and is_ours(name):
-                path.unlink()
+    # Found in the folder and not in the index, whose names could lead anywhere.
+    present = [folder / PAGE, *(path for subfolder in FOLDERS for path in (folder / subfolder).glob("*"))]
+    for path in present:
+        if (name := path.relative_to(folder).as_posix()) not in files and path.is_file() and is_ours(name):
+            path.unlink()
     for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         if (folder / name).exists() and not is_ours(name):
             Store(folder).save_table(name, content)
         else:
             write_atomically(folder / name, content)
+    index.files = {name: _digest(content) for name, content in files.items()}
+    write_atomically(folder / INDEX, index.model_dump_json().encode())
 
 
 def _digest(content: bytes) -> str:

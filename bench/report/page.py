@@ -14,7 +14,6 @@ from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.contents import OTHER_TABLES, Answer, Contents, Item, Remark
 from faultgraph.bench.report.figures.sheet import Plot, figure_style
 from faultgraph.bench.report.scenarios import marks, scenarios_of
-from faultgraph.bench.report.showcase import check_choices
 from faultgraph.bench.results.manifest import Manifest
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.tables.formats import to_csv, to_latex, to_markdown
@@ -33,7 +32,6 @@ _TEMPLATES = Environment(
 def render_report(results: StudyResults, choices: Choices) -> dict[str, bytes]:
     """Files by their paths in the result folder, with the page last."""
     manifest = results.manifest
-    check_choices(choices, manifest)
     files = _Files()
     with figure_style(figure_labels(manifest)):
         sections = {

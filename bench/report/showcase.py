@@ -1,13 +1,10 @@
 """Which runs the costly figures are drawn from. The choice never looks at how well a run did."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from faultgraph.bench.errors import UsageError
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.scenarios import Contender, Scenario, Task, grouped, task_name
-from faultgraph.bench.results.manifest import Manifest
 
 MOST_MODELS = 3
 
@@ -64,14 +61,3 @@ class Showcase:
 
 # The panels of one figure by their titles, all from one data set.
 Exhibits = dict[str, tuple[Showcase, Contender]]
-
-
-def check_choices(choices: Choices, manifest: Manifest) -> None:
-    asked: list[tuple[str, object, Sequence[object]]] = [
-        *(("model", model, list(manifest.models)) for model in choices.models),
-        ("test condition", choices.condition, list(dict.fromkeys(row.test_on for row in manifest.rows))),
-        ("seed", choices.seed, sorted({row.seed for row in manifest.rows})),
-    ]
-    for noun, value, known in asked:
-        if value is not None and value not in known:
-            raise UsageError(f"The study has no {noun} {value!r}; choose from {', '.join(map(str, known))}.")

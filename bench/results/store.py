@@ -21,7 +21,7 @@ RECORD_VERSION = 1
 
 
 class Store:
-    """Nothing here deletes: what is replaced moves to `history/`."""
+    """No result is ever deleted: what is replaced moves to `history/`."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
@@ -73,6 +73,7 @@ class Store:
         arrays = {name: np.ascontiguousarray(array) for name, array in record.arrays.items()}
         header = {"version": str(RECORD_VERSION), "facts": facts, "checksum": _checksum(facts, arrays)}
         self._replace(self._path(key), safetensors.numpy.save(arrays, header))
+        (self.folder / "failures" / f"{key}.txt").unlink(missing_ok=True)
 
     def save_failure(self, key: str, details: str) -> None:
         """Kept for reading only: a failed run is tried again by the next command."""
@@ -88,11 +89,23 @@ class Store:
             )
         return read_document(path, Manifest, cure="repeat the study's command to write it again")
 
+    def runs_in_manifest(self) -> set[str]:
+        """The keys behind the study that the folder now holds, if it holds one."""
+        try:
+            return {key for row in self.load_manifest().rows for key in row.runs}
+        except UsageError:
+            return set()
+
     def save_manifest(self, manifest: Manifest) -> None:
         self._replace(self._manifest, manifest.model_dump_json().encode())
 
     def save_table(self, name: str, content: bytes) -> None:
         self._replace(self.folder / name, content)
+
+    def retire(self, name: str) -> None:
+        if (path := self.folder / name).is_file():
+            self._keep_in_history(path, path.read_bytes())
+            path.unlink()
 
     def _path(self, key: str) -> Path:
         return self.folder / "runs" / f"{Path(key).name}.safetensors"
@@ -102,11 +115,14 @@ class Store:
             earlier = path.read_bytes()
             if earlier == content:
                 return
-            history = self.folder / "history"
-            history.mkdir(exist_ok=True)
-            copies = (history / f"{path.stem}.{number}{path.suffix}" for number in count(1))
-            write_atomically(next(copy for copy in copies if not copy.exists()), earlier)
+            self._keep_in_history(path, earlier)
         write_atomically(path, content)
+
+    def _keep_in_history(self, path: Path, content: bytes) -> None:
+        history = self.folder / "history"
+        history.mkdir(exist_ok=True)
+        copies = (history / f"{path.stem}.{number}{path.suffix}" for number in count(1))
+        write_atomically(next(copy for copy in copies if not copy.exists()), content)
 
 
 def _checksum(facts: str, arrays: dict[str, np.ndarray]) -> str:

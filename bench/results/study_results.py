@@ -37,8 +37,8 @@ class StudyResults:
     """Row `i` of `table` is `manifest.rows[i]`, and `i` is what the methods here take."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder)
-        store = Store(folder)
+        self.folder = result_folder(Path(folder))
+        store = Store(self.folder)
         self.manifest = store.load_manifest()
         self._load = lru_cache(maxsize=64)(store.load)
         self._predictions: dict[int, Predictions] = {}
@@ -104,6 +104,12 @@ class StudyResults:
             cells["infer_ms"] = float(np.median(self.latencies(index)))
             cells["peak_memory_mb"] = self._load(row.cost).facts["peak_memory_mb"]
         return cells
+
+
+def result_folder(path: Path) -> Path:
+    """People name a folder by its main file too."""
+    inside = path.name in ("results.csv", "study.json") and (path.parent / "runs").is_dir()
+    return path.parent if inside else path
 
 
 def _fold_predictions(record: Record, row: Row) -> dict[str, NDArray[Any]]:

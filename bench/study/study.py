@@ -36,6 +36,10 @@ class Study:
         """A built-in study by name, or a TOML file. Paths in a file are relative to it."""
         path = list_studies().get(str(source), Path(source))
         if not path.is_file():
+            if path.is_dir():
+                raise UsageError(
+                    f"{path} is a folder and no study file. For recordings, write --data {path}."
+                )
             if path.suffix or len(path.parts) > 1:
                 raise UsageError(f"There is no study file {path}.")
             raise UsageError(unknown_name("study", str(source), list(list_studies())))

@@ -1,11 +1,13 @@
 """What a run keeps of a network's insides, for the report's figures."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from faultgraph.bench.training.fit import in_batches
 from faultgraph.bench.training.inputs import Inputs, prepare
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.samples import Samples
@@ -20,9 +22,12 @@ def explain(
 ) -> dict[str, NDArray[Any]]:
     """Each layer's embedding of evenly spaced samples, and the graph and attention of the last of them."""
     samples = samples[np.linspace(0, len(samples) - 1, min(len(samples), MAX_SAMPLES)).astype(int)]
-    x = prepare(dataset, samples, inputs, device).x.to(device, copy=True)
-    insides = {"embedding/input": x.mean(1)} | network.eval().explain(x)
-
+    embeddings = defaultdict(list)
+    for batch in in_batches(network, prepare(dataset, samples, inputs, device).x, device):
+        insides = network.explain(batch)
+        for name in filter(lambda name: name.startswith("embedding/"), insides):
+            embeddings[name].append(insides[name])
+    insides |= {name: torch.cat(parts) for name, parts in embeddings.items()}
     arrays = {"embedding_labels": samples.labels(dataset)}
     for name, values in insides.items():
         if name.startswith("embedding/"):

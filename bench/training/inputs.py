@@ -1,6 +1,7 @@
 """Node features of samples, computed once in a process and shared by its runs."""
 
 import math
+import shutil
 import tempfile
 import time
 from dataclasses import dataclass
@@ -14,7 +15,9 @@ from torch import Tensor
 from faultgraph.bench.hardware.devices import synchronize
 from faultgraph.bench.hardware.memory import free_bytes
 from faultgraph.datasets.dataset import Dataset
+from faultgraph.datasets.memory import map_new_array
 from faultgraph.datasets.samples import Samples
+from faultgraph.models.errors import ModelError
 from faultgraph.models.inputs.augmentation import Augmenter
 from faultgraph.models.inputs.features import Features, create_features
 from faultgraph.models.recipe import Recipe
@@ -103,6 +106,16 @@ def prepare(
     return Examples(x, torch.from_numpy(samples.labels(dataset)).to(x.device), seconds)
 
 
+def require_room(samples: int, features: Features) -> None:
+    """Refuses features that their temporary file could not hold."""
+    size, folder = 4 * samples * features.nodes * features.width, tempfile.gettempdir()
+    if size > IN_MEMORY_BYTES and size > (free := shutil.disk_usage(folder).free):
+        raise ModelError(
+            f"The features of {samples:,} training samples take {size / 1e9:,.1f} GB, and {folder} has "
+            f"{free / 1e9:,.1f} GB free. Raise stride, lower variants, or point TMPDIR at a larger disk."
+        )
+
+
 def _compute(
     dataset: Dataset,
     samples: Samples,
@@ -129,4 +142,4 @@ def _allocate(shape: tuple[int, int, int], device: torch.device) -> Tensor:
     if size <= IN_MEMORY_BYTES or (device.type == "cuda" and size < free_bytes(device) // 4):
         return torch.empty(shape, device=device)
     with tempfile.TemporaryFile() as file:
-        return torch.from_numpy(np.memmap(file, dtype=np.float32, mode="w+", shape=shape))
+        return torch.from_numpy(map_new_array(file, shape, np.float32))

@@ -55,6 +55,10 @@ class Run:
     snrs: tuple[float | None, ...] = (None,)
     train_snr: float | None = None
 
+    @property
+    def training_samples(self) -> int:
+        return max(len(self.task.train), self.recipe.variants if self.recipe.augmentation else 0)
+
     def perform(self, context: Context) -> Record:
         return self.test(context, self.train(context))
 

@@ -63,7 +63,9 @@ def read_file(path: Path, request: Request) -> Recording:
     except ImportError as error:
         if error.name not in OPTIONAL_LIBRARIES:
             raise
-        raise DataError(f"needs {error.name}: pip install 'faultgraph[formats]'") from error
+        raise DataError(
+            f"needs {error.name}, from faultgraph's formats extra: pip install {error.name}"
+        ) from error
     except Exception as error:
         # Each library has its own errors for damaged input, down to IndexError and struct.error.
         raise DataError(

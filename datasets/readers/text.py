@@ -19,6 +19,7 @@ from faultgraph.datasets.readers.rows import LINE_END, Data, Rows
 
 HEAD_BYTES = 1 << 20
 HEAD_LINES = 1200
+BINARY_BYTES = 1 << 16  # judged for whether the file is text at all
 
 
 def read_text(path: Path, request: Request) -> Recording:
@@ -26,6 +27,8 @@ def read_text(path: Path, request: Request) -> Recording:
         data: Data = streamed(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         data = decode(data[:]).encode()
+    if data[:BINARY_BYTES].count(0) > min(len(data), BINARY_BYTES) // 4:
+        raise DataError("is binary, or UTF-16 without a byte-order mark. Export it as UTF-8 text, or as NPY.")
     data = _upright(data)
     raw_lines = _first_lines(data)
     lines = re.split(r"\r\n|\r|\n", decode(b"".join(raw_lines)).replace("\0", ""))[: len(raw_lines)]
@@ -63,8 +66,6 @@ def _first_lines(data: Data) -> list[bytes]:
             break
     if len(data) > size and len(lines) > 1:
         lines.pop()  # it may be incomplete
-    if b"".join(lines[:HEAD_LINES]).count(b"\0") > sum(map(len, lines[:HEAD_LINES])) // 4:
-        raise DataError("is binary, or UTF-16 without a byte-order mark. Export it as UTF-8 text, or as NPY.")
     return lines[:HEAD_LINES]
 
 

@@ -1,6 +1,7 @@
 """How a user's module wants to be called, and what its result means."""
 
 import inspect
+import re
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -22,6 +23,7 @@ _SIGNATURES = {
     "dense": "forward(adjacency, x)",
     "pyg": "forward(batch) or forward(x, edge_index, batch)",
 }
+_GRAPH_NAME = re.compile(r"b?g|(\w+_)?graphs?", re.IGNORECASE)
 _PYG_FIELDS = ("x", "edge_index", "edge_weight", "edge_attr", "batch", "ptr")
 
 
@@ -84,7 +86,7 @@ def _guess_form(required: list[str]) -> str:
     if "edge_index" in required:
         return "pyg"
     if len(required) < 2:
-        return "packed"
+        return "dgl" if required and _GRAPH_NAME.fullmatch(required[0]) else "packed"
     return "dense" if any(name.lower().startswith("adj") for name in required) else "dgl"
 
 
@@ -97,12 +99,12 @@ def _layout(form: str, names: list[str]) -> tuple[tuple[str, ...], tuple[str, ..
         return (names[0] if names[0] in _PYG_FIELDS else "x",), tuple(
             n for n in names[1:] if n in _PYG_FIELDS
         )
-    if form == "dgl" and len(names) == 1:
-        return ("graph",), ()
+    keywords = ("edge_weight",) if form == "dgl" and "edge_weight" in names else ()
+    if form == "dgl" and len(names) == 1 + len(keywords):
+        return ("graph",), keywords
     # PyG's dense layers take (x, adj), and so do the models written with them.
     first, second = (name.lower() for name in [*names, "", ""][:2])
-    features_first = first == "x" or second in ("g", "graph") or second.startswith("adj")
-    keywords = ("edge_weight",) if form == "dgl" and "edge_weight" in names else ()
+    features_first = first == "x" or _GRAPH_NAME.fullmatch(second) or second.startswith("adj")
     return (("x", "graph") if features_first else ("graph", "x")), keywords
 
 
@@ -127,7 +129,7 @@ def read_result(result: Any, x: Tensor, num_classes: int, name: str) -> Output:
         return Output(logits.unflatten(0, (batch, nodes)), extra_loss)
     hint = ""
     if logits.shape == (1, num_classes):
-        hint = " The batch was merged; if by dgl.add_self_loop, set self_loops=true."
+        hint = " The batch was merged, as dgl.add_self_loop does: remove that call, and set self_loops=true."
     raise ModelError(
         f"{name} returned logits of shape {list(logits.shape)} for {batch} samples of {nodes} nodes; "
         f"expected [{batch}, {num_classes}] or, per node, [{batch}, {nodes}, {num_classes}] or "

@@ -2,7 +2,9 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import Any, Literal
 
 import torch
 from torch import nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from faultgraph.models.adapter.forms import GRAPH_FORMS, Convention, UserGraphSettings
 from faultgraph.models.errors import ModelError, describe
@@ -20,6 +23,12 @@ Role = Literal["paper", "ours", "ablation", "baseline", "stand-in", "control", "
 
 # Facts of the data, which a builder gets if it has a parameter of that name.
 DATA_FACTS = ("num_nodes", "num_sensors")
+# Sixty times SA-LGCN, and 8 GB with its gradients and Adam's state.
+MAX_PARAMETERS = 500_000_000
+
+_CLASSES = re.compile(r"(n|num|nb)?_?class(es)?|class_?(num|count)|(n|num)_?labels", re.IGNORECASE)
+_OUTPUTS = re.compile(r"(n|num|d|dim)?_?out(puts?)?(_\w+)?", re.IGNORECASE)
+_HIDDEN = re.compile(r"\w*hid\w*|h(_\w+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -84,7 +93,8 @@ class ModelSpec:
             if self._dataclass:
                 arguments = {"settings": self._dataclass(**arguments)}
             arguments |= {name: value for name, value in facts.items() if name in parameters}
-            model = self.builder(first, **{self._sizes[1]: num_classes}, **arguments)
+            with _within_size_limit(self.name):
+                model = self.builder(first, **{self._sizes[1]: num_classes}, **arguments)
         except ModelError:
             raise
         except Exception as error:
@@ -102,7 +112,10 @@ class ModelSpec:
                 f"{self.name} must be built as {self.name}(in_features, num_classes), and takes "
                 f"({', '.join(names)})."
             )
-        return names[0], next((name for name in names[1:] if name in ("num_classes", "n_classes")), names[1])
+        # Many models take (inputs, hidden, outputs), and must not get the classes as their hidden width.
+        patterns = [_CLASSES, _OUTPUTS] if _HIDDEN.fullmatch(names[1]) else [_CLASSES]
+        named = (name for pattern in patterns for name in names[1:] if pattern.fullmatch(name))
+        return names[0], next(named, names[1])
 
     @cached_property
     def _dataclass(self) -> Any:
@@ -131,6 +144,24 @@ class ModelSpec:
             with torch.random.fork_rng(devices=[]):
                 made = self.build(512, 10, {}, num_nodes=10, num_sensors=1)
         return Convention.of(made).form in GRAPH_FORMS
+
+
+@contextmanager
+def _within_size_limit(model: str) -> Iterator[None]:
+    """A layer registers its weights before it fills them, so the one too many costs no memory."""
+    total = 0
+
+    def count(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
+        nonlocal total
+        total += 0 if nn.parameter.is_lazy(parameter) else parameter.numel()
+        if total > MAX_PARAMETERS:
+            raise ModelError(
+                f"The limit is {MAX_PARAMETERS:,} parameters, and {model} has more; make it narrower or "
+                "shallower, or shorten the window."
+            )
+
+    with register_module_parameter_registration_hook(count):
+        yield
 
 
 def _is_plain(value: Any) -> bool:

@@ -43,7 +43,7 @@ def to_pyg(adjacency: Tensor, x: Tensor) -> Any:
     try:
         from torch_geometric.data import Batch
     except ImportError as error:
-        raise ModelError("A PyG model needs PyTorch Geometric: pip install 'faultgraph[pyg]'.") from error
+        raise ModelError("A PyG model needs faultgraph's pyg extra: pip install torch_geometric") from error
     source, target, weight, _ = _edge_list(adjacency)
     graphs, nodes, _ = adjacency.shape
     index = torch.arange(graphs + 1, device=x.device)

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from faultgraph.bench import Study, StudyResults, evaluate, load_results, load_tasks, run
+from faultgraph.bench import Study, StudyResults, evaluate, load_results, load_tasks, run, write_report
 from faultgraph.bench.errors import UsageError
 
 NET = """
@@ -147,6 +147,41 @@ def test_no_command_destroys_a_finished_run(study, tmp_path):
     study([Linear], fresh=True)
     study([Linear], lr=0.5)
     assert kept <= {path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()}
+
+
+def test_nothing_of_an_earlier_study_stands_beside_the_new_results(study, tmp_path, caplog):
+    out = tmp_path / "out"
+    study([Linear], search=2, lr=[0.01, 0.05], conditions="slow")
+    write_report(out / "results.csv")
+    study([Linear], search=2, lr=[0.01, 0.05], conditions="slow")
+    assert (out / "report.html").exists()
+
+    (out / "tables/ranking.tex").write_text("edited")
+    with caplog.at_level("INFO"):
+        study([Linear], lr=0.02)
+    assert "replaces one with 1 other run" in caplog.text
+    assert not any((out / name).exists() for name in ["report.html", "search.csv"])
+    assert [path.name for path in out.glob("[tf]*/*")] == ["ranking.tex"]
+    assert (out / "history/search.1.csv").exists()
+
+
+def test_a_run_that_now_succeeds_leaves_no_traceback(study, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("faultgraph.bench.training.run.fit", lambda *_: 1 / 0)
+        study([Linear])
+    assert len(list((tmp_path / "out").glob("failures/*"))) == 2
+    assert set(study([Linear])["status"]) == {"ok"}
+    assert not list((tmp_path / "out").glob("failures/*"))
+
+
+def test_what_is_kept_for_figures_does_not_depend_on_the_batches(study, tmp_path, monkeypatch):
+    study(["sa_lgcn"], hidden=8)
+    monkeypatch.setattr("faultgraph.bench.training.fit.PREDICTION_VALUES", 4 * 6 * 32)
+    study(["sa_lgcn"], hidden=8, out=tmp_path / "parts")
+    whole, parts = (StudyResults(tmp_path / name).record(0).arrays for name in ["out", "parts"])
+    assert len(whole["embedding/head"]) == 6
+    for name in whole:
+        np.testing.assert_allclose(parts[name], whole[name], atol=2e-3, err_msg=name)
 
 
 def test_a_damaged_run_is_done_again(study, tmp_path):

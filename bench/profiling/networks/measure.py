@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -34,6 +34,7 @@ class Measurement:
     stages_ms: dict[str, float]
     stage_flops: dict[str, int]
     peak_memory_mb: float
+    modules_ms: dict[str, float] = field(default_factory=dict)  # of inference, the slowest first
 
     @property
     def median_ms(self) -> float:
@@ -56,8 +57,11 @@ class Measurement:
 
     @property
     def flops(self) -> int:
-        skipped = "features" if self.kind == "training" else None
-        return sum(count for stage, count in self.stage_flops.items() if stage != skipped)
+        return sum(count for stage, count in self.stage_flops.items() if self.includes(stage))
+
+    def includes(self, stage: str) -> bool:
+        """A training step starts from stored features."""
+        return (self.kind, stage) != ("training", "features")
 
 
 def measure(work: Inference, seconds: float) -> Measurement:
@@ -68,14 +72,16 @@ def measure(work: Inference, seconds: float) -> Measurement:
     clock = wall_clock(work.device)
     clock(work.whole, WARM_UP_CALLS)
     calls = _repeat(lambda: 1e3 * clock(work.whole, 1), seconds)
-    staged = _repeat(lambda: _stages(work, now_ms), seconds / 4)
-    stages_ms = {
-        name: float(np.median([one[name] for one in staged])) for name in STAGES if name in staged[0]
-    }
+    stages_ms = _medians(_repeat(lambda: _stages(work, now_ms), seconds / 4))
+    stages_ms = {name: stages_ms[name] for name in STAGES if name in stages_ms}
+    modules_ms = {}
+    if work.kind == "inference":
+        x = work.features(work.samples.to(work.device))
+        modules_ms = _medians(_repeat(lambda: _modules(work, x, now_ms), seconds / 4))
     with FlopCounterMode(display=False) as counter:
         flops = {name: int(count) for name, count in _stages(work, counter.get_total_flops).items()}
     described = work.name, work.subject.name, work.kind, work.batch, work.device.type
-    return Measurement(*described, calls, stages_ms, flops, work.peak_bytes() / 2**20)
+    return Measurement(*described, calls, stages_ms, flops, work.peak_bytes() / 2**20, modules_ms)
 
 
 def write_trace(workloads: Iterable[Inference], path: Path) -> None:
@@ -94,6 +100,20 @@ def _stages(work: Inference, read: Callable[[], float], traced: bool = False) ->
     with stages.watching(work.network):
         work.in_stages(stages)
     return stages.totals
+
+
+@torch.no_grad()
+def _modules(work: Inference, x: torch.Tensor, read: Callable[[], float]) -> dict[str, float]:
+    stages = Stages(read, work.device)
+    with stages.watching_modules(work.network.model):
+        work.network(x)
+    return stages.totals
+
+
+def _medians(rounds: list[dict[str, float]]) -> dict[str, float]:
+    """The slowest first."""
+    medians = {name: float(np.median([one.get(name, 0) for one in rounds])) for name in rounds[0]}
+    return dict(sorted(medians.items(), key=lambda item: -item[1]))
 
 
 def _repeat(call: Callable[[], Result], seconds: float) -> list[Result]:

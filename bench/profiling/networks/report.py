@@ -10,6 +10,7 @@ from faultgraph.bench.profiling.networks.measure import Measurement
 from faultgraph.bench.profiling.networks.stages import STAGES
 
 CALLS_FOR_P99 = 100
+SHOWN_MODULES = 5
 LEGEND = (
     f"* From fewer than {CALLS_FOR_P99} calls, so about the slowest of them; raise --seconds.\n"
     "A study computes features once, so a training step's time leaves them out."
@@ -17,7 +18,7 @@ LEGEND = (
 
 
 def model_text(measurements: Sequence[Measurement]) -> str:
-    """Two tables for one model: whole calls, and their stages."""
+    """One model's whole calls, their stages, and what is slowest at the largest batch."""
     calls, stages = [], []
     for one in measurements:
         case = {"": one.kind, "batch": str(one.batch)}
@@ -37,7 +38,25 @@ def model_text(measurements: Sequence[Measurement]) -> str:
         }
         stages.append(case | times)
     tables = [tabulate(rows, "keys", stralign="right", disable_numparse=True) for rows in (calls, stages)]
-    return "\n\n".join([f"{measurements[0].model} on {measurements[0].device}", *tables])
+    return "\n\n".join(
+        [f"{measurements[0].model} on {measurements[0].device}", *tables, _slowest(measurements)]
+    )
+
+
+def _slowest(measurements: Sequence[Measurement]) -> str:
+    lines = []
+    for one in {one.kind: one for one in measurements}.values():
+        stages = {name: ms for name, ms in one.stages_ms.items() if one.includes(name)}
+        name = max(stages, key=stages.__getitem__)
+        share = stages[name] / sum(stages.values())
+        lines.append(f"Slowest stage of {one.kind} at batch {one.batch}: {name}, {share:.0%}.")
+    last = [one for one in measurements if one.modules_ms][-1]
+    lines.append(f"Slowest modules of a forward pass at batch {last.batch}, each without those inside it:")
+    lines += [
+        f"{ms:10.3f} ms{ms / sum(last.modules_ms.values()):5.0%}  {module}"
+        for module, ms in list(last.modules_ms.items())[:SHOWN_MODULES]
+    ]
+    return "\n".join(lines)
 
 
 def as_rows(measurements: Sequence[Measurement]) -> list[dict[str, Any]]:

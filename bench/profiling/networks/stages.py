@@ -9,6 +9,7 @@ import torch
 from faultgraph.models.adapter.network import Network
 
 STAGES = ("batching", "features", "graph", "layers", "backward", "optimiser")
+OUTSIDE_MODULES = "(outside any module)"
 
 
 class Stages:
@@ -47,6 +48,16 @@ class Stages:
             for owner, method, name in methods:
                 patches.enter_context(patch.object(owner, method, self(name)(getattr(owner, method))))
             yield
+
+    @contextmanager
+    def watching_modules(self, model: torch.nn.Module) -> Iterator[None]:
+        """Makes each module a stage under its own name. What lies between them is `OUTSIDE_MODULES`."""
+        with ExitStack() as patches:
+            for name, module in model.named_modules():
+                label = f"{name} ({type(module).__name__})" if name else OUTSIDE_MODULES
+                patches.enter_context(patch.object(module, "forward", self(label)(module.forward)))
+            with self(OUTSIDE_MODULES):
+                yield
 
     def _charge(self) -> None:
         now = self._read()

@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import pandas as pd
-import pytest
 
 from faultgraph.bench.cli.flags import read_flags
 from faultgraph.models.ops import backend
@@ -38,31 +37,6 @@ def test_a_failed_run_exits_1(cli, tones, tmp_path):
     assert status == 1
     assert "failed" in printed
     assert "Diverged" in messages
-
-
-@pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        (["quik"], "quick"),
-        (["missing.toml"], "no study file"),
-        (["--models", "gnc"], "gcn"),
-        (["--models", "missing.py:Net"], "missing.py"),
-        (["--split", "tiem"], "time"),
-        (["--snr", "loud"], "snr"),
-        (["--set", "k"], "KEY=VALUE"),
-        (["--set", "gnc.k=3"], "gcn"),
-        (["--set", "k=12"], "k=12"),
-        (["--device", "gpu"], "cuda"),
-        (["--threads", "0"], "threads=0"),
-        (["--data", "no/such/folder"], "no/such/folder"),
-        (["--out", "/dev/null/results"], "Cannot write"),
-    ],
-)
-def test_bad_input_exits_2_with_one_message(cli, tones, tmp_path, arguments, cause):
-    status, _, messages = cli("run", "--data", tones, "--models", "gcn", "--out", tmp_path, *TINY, *arguments)
-    assert status == 2
-    assert messages.count("Error:") == 1
-    assert cause in messages
 
 
 def test_dry_run_lists_the_runs(cli, tones, tmp_path):

@@ -140,7 +140,8 @@ def test_different_tests_are_not_comparable(study, options, cause):
 def test_a_new_model_is_set_against_the_incumbent(study):
     base, new = study({"old": 1.0, "other": 1.0}), study({("mine", "k=3"): 1.0, ("mine", "k=5"): 0.4})
     assert regressions(base, new, pairs={"mine": "old"}) == [("mine (k=5) against old", "accuracy", "worse")]
-    assert regressions(base, new, pairs={"absent": "old"}) == [("absent against old", "runs", "missing")]
+    with pytest.raises(UsageError, match="NEW has no model"):
+        compare_results(base, new, pairs={"absent": "old"})
     with pytest.raises(UsageError, match="one of old, other"):
         compare_results(base, new, pairs={"old": "mine"})
 

@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 import torch
 
+from faultgraph.bench import profile_models
 from faultgraph.bench.profiling.networks.measure import Measurement, measure
+from faultgraph.bench.profiling.networks.report import model_text
 from faultgraph.bench.profiling.networks.stages import STAGES, Stages
 from faultgraph.bench.profiling.networks.subjects import find_subjects
 from faultgraph.bench.profiling.networks.workloads import Inference, Training
@@ -41,6 +43,27 @@ def test_flops_and_memory_are_those_counted_by_hand():
     weights = sum(p.nbytes for p in subject.build().parameters()) / 2**20
     assert weights < inference.peak_memory_mb < 2 * weights
     assert 4 * weights < training.peak_memory_mb < 6 * weights
+
+
+def test_the_slowest_stage_and_module_are_named():
+    stages = {"features": 9.0, "layers": 3.0, "backward": 1.0}
+    inference = Measurement(
+        "", "m", "inference", 4, "cpu", [1.0], {"features": 9.0, "layers": 3.0}, {}, 0, {"a": 3, "b": 1}
+    )
+    text = model_text([inference, Measurement("", "m", "training", 4, "cpu", [1.0], stages, {}, 0)])
+    assert "of inference at batch 4: features, 75%" in text
+    assert "of training at batch 4: layers, 75%" in text
+    assert text.splitlines()[-2].split() == ["3.000", "ms", "75%", "a"]
+
+
+def test_from_python_each_module_gets_its_own_time():
+    table = profile_models(
+        f"{EXAMPLES}/dgl_model.py:SageNet", 2, settings={"window": 64}, seconds=0, progress=False
+    )
+    assert table["kind"].tolist() == ["inference", "training"]
+    modules = table["modules_ms"][0]
+    assert {"first (SAGEConv)", "first.fc_self (Linear)", "classifier (Linear)"} <= modules.keys()
+    assert list(modules.values()) == sorted(modules.values(), reverse=True)
 
 
 def test_a_profile_has_stages_and_a_trace_and_can_be_compared(cli, tmp_path):

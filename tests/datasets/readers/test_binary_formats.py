@@ -215,7 +215,7 @@ def test_large_parquet_goes_through_a_scratch_file(tmp_path, monkeypatch):
 def test_a_missing_library_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "nptdms", None)
     (path := tmp_path / "take.tdms").write_bytes(b"TDSm")
-    with pytest.raises(DataError, match=r"faultgraph\[formats\]"):
+    with pytest.raises(DataError, match=r"formats extra: pip install nptdms"):
         read_recording(path)
 
 

@@ -49,10 +49,13 @@ class Message(Base):
 
 
 class GraphOnly(Message):
-    graph_format = "dgl"
-
     def forward(self, graph):
         return super().forward(graph, graph.ndata["feat"], graph.edata["weight"])
+
+
+class GraphAndWeights(Message):
+    def forward(self, bg, edge_weight=None):
+        return super().forward(bg, bg.ndata["feat"], edge_weight)
 
 
 class PygFields(Base):
@@ -79,7 +82,9 @@ class Stock(nn.Module):
         return dgl.mean_nodes(graph, "h")
 
 
-@pytest.mark.parametrize("model", [Dense, DenseFeaturesFirst, Message, GraphOnly, PygFields, PygBatch])
+@pytest.mark.parametrize(
+    "model", [Dense, DenseFeaturesFirst, Message, GraphOnly, GraphAndWeights, PygFields, PygBatch]
+)
 def test_every_calling_convention_sees_the_same_graph(model):
     if issubclass(model, PygFields):
         pytest.importorskip("torch_geometric")
@@ -226,3 +231,34 @@ def test_level_sees_loudness_that_the_forest_does_not(unit):
         assert first.shape == (60, 4) and (first == second).all() and fits[0].parameters >= 30
         accuracy[name] = (first.argmax(1) == labels[60:]).mean()
     assert accuracy["level"] == 1 and accuracy["forest"] < 0.7
+
+
+@pytest.mark.parametrize(
+    "signature",
+    [
+        "hidden_dim=32, out_dim=2",
+        "h_feats=32, num_classes=2",
+        "nhid=32, nclass=2",
+        "hidden_channels=32, out_channels=2",
+        "hid_size=32, n_output=2",
+    ],
+)
+def test_the_classes_go_to_the_parameter_that_means_them(signature):
+    hidden, classes = (part.partition("=")[0].strip() for part in signature.split(","))
+    builder = eval(f"lambda width, {signature}: Packed({hidden}, {classes})")
+    assert find_model(builder).build(16, 3, {}).linear.weight.shape == (3, 32)
+
+
+def test_an_output_width_after_the_classes_stays_a_setting():
+    def embedding(width, c, out_dim=8):
+        return Packed(out_dim, c)
+
+    assert find_model(embedding).build(16, 3, {}).linear.weight.shape == (3, 8)
+
+
+def test_a_network_past_the_size_limit_is_refused_before_it_is_filled(monkeypatch):
+    monkeypatch.setattr("faultgraph.models.catalogue.spec.MAX_PARAMETERS", 16 * 3 + 3)
+    assert build(Packed).model.linear.in_features == 16
+    monkeypatch.setattr(nn.Linear, "reset_parameters", lambda _: pytest.fail("filled"))
+    with pytest.raises(ModelError, match="limit is 51 parameters"):
+        build(Packed, create_features("fft", window=34))
