@@ -62,6 +62,19 @@ class Dataset:
     rate_inferred: bool = False
 
     @cached_property
+    def class_indices(self) -> NDArray[np.int64]:
+        """Of each recording."""
+        index = {label: place for place, label in enumerate(self.classes)}
+        return np.array([index[r.label] for r in self.recordings], dtype=np.int64)
+
+    @cached_property
+    def recording_ids(self) -> NDArray[np.uint64]:
+        """Equal for equal signals, whatever their files are called."""
+        return np.array(
+            [xxhash.xxh3_64_intdigest(r.digest.encode()) for r in self.recordings], dtype=np.uint64
+        )
+
+    @cached_property
     def fingerprint(self) -> str:
         """Changes with any value or label, but not with the place or the names of the files."""
         content = [(r.digest, r.label, r.condition, r.specimen) for r in self.recordings]

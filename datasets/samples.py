@@ -6,7 +6,6 @@ from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import xxhash
 from cachetools import cached
 from numpy.typing import NDArray
 
@@ -34,13 +33,10 @@ class Samples:
         return type(self)(self.recordings[index], self.starts[index], self.length)
 
     def labels(self, dataset: Dataset) -> NDArray[np.int64]:
-        index = {label: i for i, label in enumerate(dataset.classes)}
-        return np.array([index[r.label] for r in dataset.recordings], dtype=np.int64)[self.recordings]
+        return dataset.class_indices[self.recordings]
 
     def recording_ids(self, dataset: Dataset) -> NDArray[np.uint64]:
-        """Equal for equal signals, whatever their files are called."""
-        ids = [xxhash.xxh3_64_intdigest(r.digest.encode()) for r in dataset.recordings]
-        return np.array(ids, dtype=np.uint64)[self.recordings]
+        return dataset.recording_ids[self.recordings]
 
     def ids(self, dataset: Dataset) -> NDArray[np.uint64]:
         """Equal for the same stretch of the same signal, in any study."""

@@ -49,7 +49,9 @@ class _Messages(logging.Handler):
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # else Python ends with half a second of collecting torch's objects
+    # Else Python begins and ends with half a second of searching torch's objects for garbage.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("faultgraph")
     logger.handlers, logger.propagate = [_Messages()], False
     logger.setLevel(logging.INFO)

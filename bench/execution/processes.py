@@ -37,6 +37,13 @@ def take_process() -> ProcessPoolExecutor:
 
 
 def _start() -> ProcessPoolExecutor:
+    pool = start_process()
+    pool.submit(_load_libraries)
+    return pool
+
+
+def start_process() -> ProcessPoolExecutor:
+    """A pool of one process that ends with this one."""
     environment = {
         # loky would take the feature cache for a leak, and replace the worker.
         "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
@@ -45,9 +52,7 @@ def _start() -> ProcessPoolExecutor:
         # NumPy would start a thread for every core in every worker. A study sets its own count.
         "OPENBLAS_NUM_THREADS": "1",
     }
-    pool = ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=environment)
-    pool.submit(_load_libraries)
-    return pool
+    return ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=environment)
 
 
 def _follow(parent: int) -> None:

@@ -20,6 +20,7 @@ from faultgraph.bench.tables.text import count
 # Unless everything is asked for: how many clean scenarios get figures, and how many get the costly ones too.
 MOST_DRAWN, MOST_DETAILED = 4, 2
 OTHER_TABLES = "Other tables"
+SLOW_SECTIONS = ("Features", "Errors", "Attention", "Training")  # the slowest first
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from faultgraph.bench.report import methods
 from faultgraph.bench.report.choices import Choices
-from faultgraph.bench.report.contents import OTHER_TABLES, Answer, Contents, Item, Remark
-from faultgraph.bench.report.figures.sheet import Plot, figure_style
+from faultgraph.bench.report.contents import OTHER_TABLES, Answer, Remark
+from faultgraph.bench.report.drawing import Drawn, Picture, draw_sections
 from faultgraph.bench.report.scenarios import marks, scenarios_of
 from faultgraph.bench.results.manifest import Manifest
 from faultgraph.bench.results.study_results import StudyResults
@@ -33,12 +33,11 @@ def render_report(results: StudyResults, choices: Choices) -> dict[str, bytes]:
     """Files by their paths in the result folder, with the page last."""
     manifest = results.manifest
     files = _Files()
-    with figure_style(figure_labels(manifest)):
-        sections = {
-            title: blocks
-            for title, items in Contents(results, choices).sections()
-            if (blocks := [files.add(item) for item in items])
-        }
+    sections = {
+        title: [files.add(item) for item in items]
+        for title, items in draw_sections(results, choices).items()
+        if items
+    }
     scenarios = scenarios_of(results)
     paragraphs, sources = methods.methods(results), methods.sources(manifest)
     page = _TEMPLATES.get_template("report.html.jinja").render(
@@ -56,25 +55,12 @@ def render_report(results: StudyResults, choices: Choices) -> dict[str, bytes]:
     return files.contents | {"report.html": page.encode()}
 
 
-def figure_labels(manifest: Manifest) -> list[str]:
-    """Whatever text of the user's a figure may have to draw."""
-    labels = {
-        text
-        for row in manifest.rows
-        for text in (row.model, row.variant, row.sweep, row.train_on, row.test_on)
-    }
-    return [
-        *labels,
-        *(name for data in manifest.datasets.values() for name in (*data.classes, *data.channels)),
-    ]
-
-
 class _Files:
     def __init__(self) -> None:
         self.contents: dict[str, bytes] = {}
         self._counts: Counter[str] = Counter()
 
-    def add(self, item: Item) -> dict[str, Any]:
+    def add(self, item: Drawn) -> dict[str, Any]:
         """Keeps the item's files, and returns what the page needs to show it."""
         if isinstance(item, Answer | Remark):
             return {"kind": type(item).__name__, "item": item}
@@ -82,11 +68,10 @@ class _Files:
         self._counts[folder] += 1
         item = replace(item, name=self._unused(folder, item.name))
         block = {"number": self._counts[folder], "path": f"{folder}/{item.name}"}
-        if isinstance(item, Plot):
-            png, pdf = item.sheet.render()
-            formats = {"pdf": pdf, "png": png}
-            block |= {"kind": "Plot", "caption": item.caption, "png": base64.b64encode(png).decode()}
-            block |= {"inches": (item.sheet.width, item.sheet.height)}
+        if isinstance(item, Picture):
+            formats = {"pdf": item.pdf, "png": item.png}
+            block |= {"kind": "Plot", "caption": item.caption, "png": base64.b64encode(item.png).decode()}
+            block |= {"inches": item.inches}
         else:
             formats = {"tex": to_latex(item).encode(), "md": to_markdown(item).encode(), "csv": to_csv(item)}
             block |= {"kind": "Table", "item": item}

@@ -10,6 +10,7 @@ from faultgraph.bench.errors import UsageError
 from faultgraph.bench.report import page
 from faultgraph.bench.report.build import update_report
 from faultgraph.bench.report.choices import Choices
+from faultgraph.bench.report.page import render_report
 from faultgraph.bench.results.study_results import StudyResults
 
 
@@ -136,3 +137,13 @@ def test_its_latex_tables_fit_a_paper(awkward, compiled, layout):
     assert len(latin) == len(sources) - 1 >= 8
     log, _ = compiled(latin, layout)
     assert "Overfull" not in log
+
+
+def test_other_cores_draw_the_same_report(make_study, monkeypatch):
+    results, pages = make_study({"sa_lgcn": 0.9}), []
+    for cores in (1, 3):
+        monkeypatch.setattr("faultgraph.bench.report.drawing.usable_cores", lambda cores=cores: cores)
+        pages.append(render_report(results, Choices()))
+    assert list(pages[0]) == list(pages[1])
+    assert "figures/tsne-2d-sa_lgcn.png" in pages[1]
+    assert pages[0]["figures/confusion-sa_lgcn.png"] == pages[1]["figures/confusion-sa_lgcn.png"]

@@ -12,9 +12,9 @@ from sklearn.metrics import confusion_matrix
 from faultgraph.bench.report import palette
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.contents import Contents
+from faultgraph.bench.report.drawing import figure_labels
 from faultgraph.bench.report.figures.matrices import confusion_plot, transfer_plot
 from faultgraph.bench.report.figures.sheet import Plot, figure_style, fonts_for
-from faultgraph.bench.report.page import figure_labels
 from faultgraph.bench.report.scenarios import scenarios_of
 from faultgraph.bench.report.showcase import Showcase
 
