@@ -58,12 +58,13 @@ def download(known: PublicSet, names: list[str], folder: Path) -> None:
                 )
                 if name.endswith(ARCHIVES):
                     _unpack(target)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise DataError(f"fetching {url} failed ({type(error).__name__}: {str(error)[:200]})") from error
+        # Second, because requests' errors for a bad proxy or address are of both kinds.
         except ValueError as error:
             raise DataError(
                 f"what came from {url} does not have the known checksum, and was deleted"
             ) from error
-        except (OSError, subprocess.CalledProcessError) as error:
-            raise DataError(f"fetching {url} failed ({type(error).__name__}: {str(error)[:200]})") from error
 
 
 def _unpack(archive: Path) -> None:

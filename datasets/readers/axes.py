@@ -106,9 +106,11 @@ def rate_from_times(positions: NDArray[np.intp], times: Any, unit: float | None)
         times, unit = (times - times[0]) / np.timedelta64(1, "s"), 1.0
     if len(times) < 2:
         return None, False
+    if not np.isfinite(times).all():
+        return None, True
     start, elapsed = abs(float(times[0])), (times - times[0]).astype(np.float64)
     span = elapsed[-1]
-    if not np.isfinite(elapsed).all() or span <= 0:
+    if span <= 0:
         return None, True
     step, resolution = span / positions[-1], _resolution(elapsed)
     if np.abs(elapsed - positions * step).max() > max(0.25 * step, 0.002 * span, 1.01 * resolution):

@@ -1,5 +1,5 @@
-# Copy to .github/workflows/ in a repository that holds study.toml, baseline.json, and a requirements.txt
-# that pins faultgraph and torch.
+# Copy to .github/workflows/ in a repository that holds study.toml, the model, baseline.json, and a
+# requirements.txt that pins torch and faultgraph, as in: faultgraph @ git+ADDRESS@COMMIT
 name: regression
 on: pull_request
 permissions:

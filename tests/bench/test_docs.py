@@ -2,15 +2,19 @@
 
 import re
 import shlex
+import shutil
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
-import typer.main
+from scipy.io import savemat
 
 from faultgraph.bench import Study
-from faultgraph.bench.cli import app
+from faultgraph.bench.profiling.kernel import cases
+from faultgraph.bench.study.plan import Plan
+from faultgraph.datasets.public.bearings import CWRU_FIRST_RECORDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -50,14 +54,82 @@ def test_the_api_reference_names_what_exists():
         assert {(package, name) for name in import_module(package).__all__} <= listed
 
 
-@each_page
-def test_commands_parse(page):
-    text = "".join(fenced(page, "console", "sh", "bash")).replace("\\\n", " ")
-    for line in re.findall(r"^(?:\$ )?faultgraph (.+)", text, re.MULTILINE):
-        command, words = typer.main.get_command(app), shlex.split(line, comments=True)
-        while words and words[0] in getattr(command, "commands", {}):
-            command = command.commands[words.pop(0)]
-        assert not command.make_context("faultgraph", words).args, line
+def commands(page):
+    """Each `faultgraph ...` of a page, also behind a profiler's own command."""
+    text = "".join(fenced(page, "console", "sh")).replace("\\\n", " ")
+    lines = re.findall(r"^(?:(?:nsys|ncu) .*?)?\bfaultgraph (.+)", text, re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.fixture(scope="module")
+def recordings(tmp_path_factory):
+    """Noise in the place of CWRU and of a user's folder."""
+    folder, rng = tmp_path_factory.mktemp("docs"), np.random.default_rng(0)
+    (folder / "cwru").mkdir()
+    for first, load in product(CWRU_FIRST_RECORDS, range(4)):
+        signal = rng.normal(size=(165_000 if first == 97 else 31_000, 1))
+        savemat(folder / f"cwru/{first + load}.mat", {f"X{first + load:03}_DE_time": signal})
+    for label in ["healthy", "cracked"]:
+        (folder / "rig" / label).mkdir(parents=True)
+        np.save(folder / "rig" / label / "take1.npy", rng.normal(size=52_000))
+    return folder
+
+
+@pytest.fixture
+def desk(recordings, tmp_path, monkeypatch):
+    """A folder with the files that the docs speak of. Studies are planned as typed, and then made small."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FAULTGRAPH_DATA", str(recordings))
+    for name in ["rig", "my_recordings"]:
+        Path(name).symlink_to(recordings / "rig")
+    Path("examples").symlink_to(ROOT / "examples")
+    Path("my_net.py").write_text((ROOT / "examples/dgl_model.py").read_text().replace("SageNet", "MyNet"))
+    Path("loads.toml").write_text(fenced(ROOT / "docs/studies.md", "toml")[0])
+    for name in ["study.toml", "model.py"]:
+        shutil.copy(ROOT / "examples/regression" / name, name)
+
+    def small_plan(study, device):
+        networks = [model for model in Plan(study, device).models.values() if "hidden" in model.spec.settings]
+        small = {"hidden": 8} if networks else {}
+        return Plan(study.override(epochs=1, seeds=1, variants=8, epoch_steps=1, **small), device)
+
+    monkeypatch.setattr("faultgraph.bench.runner.Plan", small_plan)
+    monkeypatch.setattr("faultgraph.bench.profiling.conditions.steady_allocator", lambda: None)
+    for shapes in ["QUICK_SHAPES", "ALL_SHAPES"]:
+        monkeypatch.setattr(cases, shapes, [cases.Shape(2, 6, 8, 2)])
+
+
+# Appended to the docs' commands, for time. Pages of published studies are planned and not trained.
+SHORTCUTS = {
+    ("run",): ["--jobs", "0", "--no-report"],
+    ("profile", "models"): ["--batch", "2", "--seconds", "0"],
+    ("profile", "kernel"): ["--only", "ours,knn_legendre"],
+    ("compare",): ["--time-margin", "1e9"],
+}
+PUBLISHED = ["leaderboard.md", "models.md", "papers.md", "robust.md"]
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if commands(p) and p.name != "deploy.md"], ids=lambda p: p.name
+)
+def test_commands_run(page, cli, desk, request, monkeypatch):
+    if page.name == "leaderboard.md":
+        monkeypatch.setenv("FAULTGRAPH_DATA", str(request.getfixturevalue("real_data")))
+    if page.name == "report.md":
+        assert cli("run", "--models", "sa_lgcn,gcn", "--set", "first_seed=2", *SHORTCUTS["run",])[0] == 0
+    for words in commands(page):
+        extra = [
+            word for start, more in SHORTCUTS.items() if tuple(words[: len(start)]) == start for word in more
+        ]
+        if "--scheduler" in words:  # its address is an example, which nothing may call
+            pytest.importorskip("distributed")
+            extra = ["--dry-run"]
+        elif page.name in PUBLISHED:
+            extra = ["--dry-run"]
+        if "cuda" in words:
+            extra += ["--device", "cpu"]
+        status, _, messages = cli(*words, *extra)
+        assert status == 0, f"{shlex.join(words)}: {messages}"
 
 
 def test_the_example_study_plans(cli, tones, tmp_path):
@@ -70,10 +142,11 @@ def test_the_example_study_plans(cli, tones, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["data", "kernel", "models", "own-model", "regression", "statistics", "studies"]
+    "page", [p for p in PAGES if fenced(p, "python") and p.name != "deploy.md"], ids=lambda p: p.name
 )
-def test_snippets_run(name, tmp_path, monkeypatch, make_results):
+def test_snippets_run(page, tmp_path, monkeypatch, make_results):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("faultgraph.bench.profiling.conditions.steady_allocator", lambda: None)
     registry = import_module("faultgraph.models.catalogue.registry")
     registry.list_models()
     monkeypatch.setattr(registry, "_models", dict(registry._models))
@@ -84,7 +157,5 @@ def test_snippets_run(name, tmp_path, monkeypatch, make_results):
     Path("results").symlink_to(make_results({"sa_lgcn": 0.9, "gcn": 0.8, "mlp": 0.7}).folder)
 
     scope = {"__name__": "snippet", "healthy": rng.normal(size=99), "cracked": rng.normal(size=99)}
-    snippets = fenced(ROOT / "docs" / f"{name}.md", "python")
-    assert snippets
-    for snippet in snippets:
-        exec(compile(snippet, f"{name}.md", "exec"), scope)
+    for snippet in fenced(page, "python"):
+        exec(compile(snippet, page.name, "exec"), scope)

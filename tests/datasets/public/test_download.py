@@ -125,3 +125,9 @@ def test_a_missing_rar_tool_is_named_before_any_transfer(server, monkeypatch):
     with pytest.raises(DataError, match="bsdtar or unrar"):
         load_dataset("jnu")
     assert server.requests == []
+
+
+def test_a_bad_address_is_not_blamed_on_the_checksum(server, monkeypatch):
+    monkeypatch.setitem(PUBLIC_SETS, "jnu", replace(PUBLIC_SETS["jnu"], base_url="http://127.0.0.1:port/"))
+    with pytest.raises(DataError, match="InvalidURL"):
+        load_dataset("jnu")
