@@ -54,7 +54,7 @@ def run(
         base = Study(base.data, changes["models"])
     asked = base.override(**changes)
 
-    from faultgraph.bench.execution.processes import head_start
+    from faultgraph.bench.execution.head_start import head_start
 
     context.with_resource(head_start(0 if dry_run or scheduler else jobs))
 

@@ -12,7 +12,7 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from faultgraph.bench.execution import worker
-from faultgraph.bench.execution.processes import take_process
+from faultgraph.bench.execution.head_start import take_process
 from faultgraph.bench.execution.worker import Failure, Job, Parcel
 from faultgraph.bench.execution.workers import Finished, Workers
 from faultgraph.bench.hardware.memory import steady_allocator

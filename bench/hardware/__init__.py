@@ -1,1 +1,1 @@
-"""The machine under a measurement: its description, its devices and its memory."""
+"""The machine under a measurement: its description, devices, memory and processes."""

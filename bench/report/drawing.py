@@ -4,8 +4,8 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from faultgraph.bench.execution.processes import start_process
 from faultgraph.bench.hardware.environment import usable_cores
+from faultgraph.bench.hardware.processes import start_process
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.contents import SLOW_SECTIONS, Answer, Contents, Item, Remark
 from faultgraph.bench.report.figures.sheet import Plot, figure_style

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from faultgraph.models.networks.base import Trace
+from faultgraph.models.interface.base import Trace
 
 
 @contextmanager

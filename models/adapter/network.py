@@ -7,18 +7,18 @@ import torch
 from torch import Tensor, nn
 
 from faultgraph.models.adapter.embeddings import record_embeddings
-from faultgraph.models.adapter.forms import (
+from faultgraph.models.catalogue.spec import ModelSpec
+from faultgraph.models.errors import ModelError
+from faultgraph.models.graphs.kinds import GraphBuilder
+from faultgraph.models.inputs.features import Features
+from faultgraph.models.interface.base import GraphModel, Output, Trace, WindowModel
+from faultgraph.models.interface.forms import (
     GRAPH_FORMS,
     Convention,
     UserGraphSettings,
     dgl_has_cuda,
     read_result,
 )
-from faultgraph.models.catalogue.spec import ModelSpec
-from faultgraph.models.errors import ModelError
-from faultgraph.models.graphs.kinds import GraphBuilder
-from faultgraph.models.inputs.features import Features
-from faultgraph.models.networks.base import GraphModel, Output, Trace, WindowModel
 
 
 class Network(nn.Module):

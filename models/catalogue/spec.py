@@ -14,8 +14,8 @@ import torch
 from torch import nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from faultgraph.models.adapter.forms import GRAPH_FORMS, Convention, UserGraphSettings
 from faultgraph.models.errors import ModelError, describe
+from faultgraph.models.interface.forms import GRAPH_FORMS, Convention, UserGraphSettings
 from faultgraph.models.recipe import Recipe
 from faultgraph.models.settings import REQUIRED, refuse_unknown, settings_of, type_of, validate_settings
 

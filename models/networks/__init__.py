@@ -1,1 +1,1 @@
-"""The built-in models, one family to a file, and their skeletons. The registry imports every module here."""
+"""The built-in models, one family to a file, and what they share. The registry imports every module here."""

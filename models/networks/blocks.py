@@ -14,10 +14,10 @@ from torch import Tensor, nn
 
 from faultgraph.models.graphs.convert import Graph, SizeGroups
 from faultgraph.models.graphs.kinds import GraphSettings
+from faultgraph.models.interface.base import GraphModel, Output, Trace
 from faultgraph.models.layers.nodes import NodeNorm, mean_nodes
 from faultgraph.models.layers.polynomial import PolynomialConv
 from faultgraph.models.layers.pooling import Pooled
-from faultgraph.models.networks.base import GraphModel, Output, Trace
 from faultgraph.models.settings import Depth, Dropout, Width
 
 Ratio = Annotated[float, Gt(0), Le(1)]

@@ -8,8 +8,8 @@ from annotated_types import Ge, Le
 from torch import Tensor, nn
 
 from faultgraph.models.catalogue.registry import register_model
+from faultgraph.models.interface.base import WindowModel
 from faultgraph.models.layers.nodes import NodeNorm
-from faultgraph.models.networks.base import WindowModel
 from faultgraph.models.recipe import Recipe
 
 # The channels of the last convolution. Those of the others follow in proportion.

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from faultgraph.models.catalogue.registry import register_model
+from faultgraph.models.interface.base import WindowModel
 from faultgraph.models.layers.nodes import NodeNorm
-from faultgraph.models.networks.base import WindowModel
 from faultgraph.models.recipe import Recipe
 
 CHANNELS = 30

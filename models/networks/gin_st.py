@@ -16,10 +16,10 @@ from torch import Tensor, nn
 from faultgraph.models.catalogue.registry import register_model
 from faultgraph.models.graphs.convert import Graph, node_places, per_graph
 from faultgraph.models.graphs.kinds import GraphSettings
+from faultgraph.models.interface.base import GraphModel, Output, Trace
 from faultgraph.models.layers.attention import PositionCode, SpatialGate, TemporalEncoder, orthogonality
 from faultgraph.models.layers.convolutions import GINConv
 from faultgraph.models.layers.nodes import NodeNorm, mean_nodes
-from faultgraph.models.networks.base import GraphModel, Output, Trace
 from faultgraph.models.networks.papers import GIN_ST, GIN_ST_RECIPE
 from faultgraph.models.settings import Depth, Dropout, Width
 

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from faultgraph.models.catalogue.registry import register_model
 from faultgraph.models.graphs.convert import Graph
 from faultgraph.models.graphs.kinds import GraphSettings
+from faultgraph.models.interface.base import GraphModel, Output, Trace
 from faultgraph.models.layers.nodes import NodeNorm, mean_nodes
 from faultgraph.models.layers.polynomial import polynomial_basis
-from faultgraph.models.networks.base import GraphModel, Output, Trace
 from faultgraph.models.settings import Dropout, Order, Width
 
 

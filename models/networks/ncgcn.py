@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from faultgraph.models.catalogue.registry import register_model
 from faultgraph.models.graphs.convert import Graph
 from faultgraph.models.graphs.kinds import GraphSettings
+from faultgraph.models.interface.base import GraphModel, Output, Trace
 from faultgraph.models.layers.convolutions import GCNConv
 from faultgraph.models.layers.nodes import NodeNorm, mean_nodes
-from faultgraph.models.networks.base import GraphModel, Output, Trace
 from faultgraph.models.networks.papers import SA_LGCN_RECIPE
 from faultgraph.models.settings import Depth, Width
 

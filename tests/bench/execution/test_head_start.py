@@ -7,7 +7,7 @@ import pytest
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from faultgraph.bench import Study
-from faultgraph.bench.execution import processes
+from faultgraph.bench.execution import head_start
 from faultgraph.bench.execution.local import _cause_of_death
 from faultgraph.bench.execution.resources import Resources
 from faultgraph.bench.runner import Runner
@@ -18,18 +18,18 @@ from faultgraph.bench.runner import Runner
 )
 def test_a_head_start_uses_idle_cores_and_stops_what_nobody_took(monkeypatch, cores, jobs, started):
     stopped = []
-    monkeypatch.setattr(processes, "usable_cores", lambda: cores)
-    monkeypatch.setattr(processes, "_start", lambda: SimpleNamespace(shutdown=lambda **_: stopped.append(1)))
-    with processes.head_start(jobs):
-        assert len(processes._early) == started
-        processes.take_process()
+    monkeypatch.setattr(head_start, "usable_cores", lambda: cores)
+    monkeypatch.setattr(head_start, "_start", lambda: SimpleNamespace(shutdown=lambda **_: stopped.append(1)))
+    with head_start.head_start(jobs):
+        assert len(head_start._early) == started
+        head_start.take_process()
     assert len(stopped) == max(0, started - 1)
 
 
 def test_a_worker_that_is_still_loading_can_be_stopped(monkeypatch):
-    monkeypatch.setattr(processes, "usable_cores", lambda: 2)
-    with processes.head_start(1):
-        [pid] = processes._early[0]._processes
+    monkeypatch.setattr(head_start, "usable_cores", lambda: 2)
+    with head_start.head_start(1):
+        [pid] = head_start._early[0]._processes
         assert psutil.Process(pid).ppid() == os.getpid()
     assert not psutil.pid_exists(pid)
 

@@ -1,17 +1,14 @@
-"""Starting a worker process. This module is light, so that workers can load torch while their parent does."""
+"""A study's worker processes. This module is light, so that they can load torch while their parent does."""
 
 import gc
 import importlib
-import os
-import signal
-import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from loky import ProcessPoolExecutor
 
 from faultgraph.bench.hardware.environment import usable_cores
+from faultgraph.bench.hardware.processes import start_process
 
 # Before a study is planned nobody knows how many workers it needs, so only a few get a head start.
 MAX_EARLY = 4
@@ -40,31 +37,6 @@ def _start() -> ProcessPoolExecutor:
     pool = start_process()
     pool.submit(_load_libraries)
     return pool
-
-
-def start_process() -> ProcessPoolExecutor:
-    """A pool of one process that ends with this one."""
-    environment = {
-        # loky would take the feature cache for a leak, and replace the worker.
-        "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
-        # Huge pages for glibc's heap spare a training step some address translation.
-        "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"),
-        # NumPy would start a thread for every core in every worker. A study sets its own count.
-        "OPENBLAS_NUM_THREADS": "1",
-    }
-    return ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=environment)
-
-
-def _follow(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-
-
-def _exit_with(parent: int) -> None:
-    """A parent that is killed cannot stop its workers."""
-    while os.getppid() == parent:
-        time.sleep(1)
-    os._exit(1)
 
 
 def _load_libraries() -> None:

@@ -13,7 +13,7 @@ from faultgraph.models.dgl_import import dgl
 from faultgraph.models.errors import ModelError
 from faultgraph.models.graphs.convert import to_dgl, to_pyg, with_self_loops
 from faultgraph.models.graphs.kinds import GraphSettings
-from faultgraph.models.networks.base import GraphModel, Output, WindowModel
+from faultgraph.models.interface.base import GraphModel, Output, WindowModel
 from faultgraph.models.settings import REQUIRED, settings_of, unknown_name
 
 GRAPH_FORMS = ("dgl", "dense", "pyg")
