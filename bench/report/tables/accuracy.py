@@ -34,6 +34,11 @@ from faultgraph.bench.tables.text import count
 
 # A pair of conditions with a longer name than this is headed by keys, which the notes explain.
 LONGEST_PAIR = 16
+_COMPARED = {
+    "differences": "all models from",
+    "graph-free": "graph models from their graph-free control,",
+    "ablation-differences": "ablations from",
+}
 _HEADINGS = {"transfer": "training → test condition", "condition": "held-out condition", "specimen": "fold"}
 
 
@@ -57,7 +62,7 @@ def ranking_table(scenario: Scenario) -> Table:
 def comparison_table(scenario: Scenario, question: Question, kind: str, *names: str) -> Table:
     reference, others = question.reference, list(question.answers)
     columns = [model_column(others), *comparison_columns(list(question.answers.values()))]
-    caption = f"Paired differences from {reference.label}: {scenario.title()}."
+    caption = f"Paired differences of {_COMPARED[kind]} {reference.label}: {scenario.title()}."
     notes = [comparison_note(f"of {reference.label}"), *marks([reference, *others])]
     return Table(scenario.stem(kind, *names), caption, columns, notes)
 
