@@ -52,10 +52,8 @@ def update_report(results: StudyResults, choices: Choices | None = None, fresh: 
     """Writes report.html, tables/ and figures/ unless they are up to date. The caller holds the lock."""
     folder, choices = results.folder, choices or Choices()
     try:
-        earlier, index = (
-            _read_index(folder),
-            _Index(results=_results_digest(results), design=_design(choices)),
-        )
+        earlier = _read_index(folder)
+        index = _Index(results=_results_digest(results), design=_design(choices))
         current = (earlier.results, earlier.design) == (index.results, index.design)
         if fresh or not current or not all((folder / name).is_file() for name in earlier.files):
             check_choices(choices, results.manifest)

@@ -45,10 +45,8 @@ def profile_kernel(
     if out:
         require_writable(Path(out))
 
-    show, profiler = (
-        Console(quiet=not progress, highlight=False).out,
-        Profiler(hardware, selection.contenders),
-    )
+    show = Console(quiet=not progress, highlight=False).out
+    profiler = Profiler(hardware, selection.contenders)
     measurements = []
     with conditions(hardware, threads) as environment:
         show(describe(environment))
