@@ -34,6 +34,11 @@ def usable_cores() -> int:
     return int(cpu_count(only_physical_cores=True))
 
 
+def idle_cores() -> float:
+    """Just now. The load average takes a minute to notice a program that has started or ended."""
+    return sum(1 - percent / 100 for percent in psutil.cpu_percent(0.1, percpu=True))
+
+
 @cache
 def _cpu_name() -> str:
     cpuinfo = Path("/proc/cpuinfo")

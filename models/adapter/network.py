@@ -1,6 +1,7 @@
 """Any torch model behind one call, from packed features to logits."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -28,6 +29,8 @@ class Network(nn.Module):
         super().__init__()
         self.name, self.model, self.num_classes = name, model, num_classes
         self.convention = Convention.of(model)
+        if self.convention.form == "pyg" and not find_spec("torch_geometric"):
+            raise ModelError("A PyG model needs faultgraph's pyg extra: pip install torch_geometric")
         self.self_loops = graph.self_loops
         self.graphs = GraphBuilder(graph) if self.convention.form in GRAPH_FORMS else None
         self.cpu_only = self.convention.form == "dgl" and not dgl_has_cuda()

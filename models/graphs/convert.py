@@ -40,10 +40,8 @@ def to_dgl(adjacency: Tensor) -> Graph:
 
 def to_pyg(adjacency: Tensor, x: Tensor) -> Any:
     """A PyG `Batch` with `x`, `edge_index`, `edge_weight`, `edge_attr` (the same), `batch` and `ptr`."""
-    try:
-        from torch_geometric.data import Batch
-    except ImportError as error:
-        raise ModelError("A PyG model needs faultgraph's pyg extra: pip install torch_geometric") from error
+    from torch_geometric.data import Batch
+
     source, target, weight, _ = _edge_list(adjacency)
     graphs, nodes, _ = adjacency.shape
     index = torch.arange(graphs + 1, device=x.device)

@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -104,3 +105,33 @@ def test_bad_input(cli, desk, monkeypatch, command, cause):
     assert (status, messages.count("Error:")) == (2, 1)
     assert cause in messages
     assert contents() == before
+
+
+PYG_MODEL = """
+import torch
+
+class Net(torch.nn.Linear):
+    def forward(self, x, edge_index):
+        return super().forward(x)
+
+def build(in_features, num_classes):
+    return Net(in_features, num_classes)
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "library", "cure"),
+    [
+        ("check {net}", "torch_geometric", "pip install torch_geometric"),
+        (f"run --data rig --models {{net}} --jobs 0 {SMALL} --out study", "torch_geometric", "pyg extra"),
+        (f"train --data rig --model {{net}} {SMALL} --out new", "torch_geometric", "pyg extra"),
+        ("export model --out new.onnx", "onnxscript", "pip install onnx onnxruntime onnxscript"),
+        (f"run --data rig {SMALL} --scheduler tcp://127.0.0.1:1", "distributed", "dask[distributed]"),
+    ],
+)
+def test_a_missing_extra_says_what_to_install(cli, desk, monkeypatch, tmp_path, command, library, cure):
+    monkeypatch.chdir(desk)
+    monkeypatch.setitem(sys.modules, library, None)
+    (tmp_path / "net.py").write_text(PYG_MODEL)
+    status, _, messages = cli(*command.format(net=tmp_path / "net.py:build").split())
+    assert (status, messages.count(cure)) == (2, 1)

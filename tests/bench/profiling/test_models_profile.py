@@ -2,6 +2,7 @@ import json
 from itertools import count
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 
@@ -114,3 +115,12 @@ def test_an_error_in_a_users_model_names_its_line(cli, tmp_path):
     status, _, error = cli("profile", "models", "--models", f"{tmp_path}/net.py:Net", *SMALL)
     assert status == 2
     assert "net.py, line 4" in error
+
+
+@pytest.mark.parametrize(("busy_percent", "warned"), [([100, 90], True), ([100, 20], False)])
+def test_a_machine_without_an_idle_core_is_called_out(cli, monkeypatch, busy_percent, warned):
+    monkeypatch.setattr(psutil, "cpu_percent", lambda *_, **__: busy_percent)
+    status, _, messages = cli(
+        "profile", "models", "--models", "mlp", "--batch", "1", "--threads", "1", *SMALL
+    )
+    assert (status, "Only 0.1 cores are idle" in messages, "idle" in messages) == (0, warned, warned)
