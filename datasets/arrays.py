@@ -20,13 +20,17 @@ def from_arrays(
     sample_rate: float | Sequence[float] | None = None,
     conditions: Iterable[object] | None = None,
     specimens: Iterable[object] | None = None,
+    speed_rpm: float | Sequence[float | None] | None = None,
+    bearing_type: str | Sequence[str | None] | None = None,
+    rig: str | Sequence[str | None] | None = None,
     channels: Sequence[str] | None = None,
     name: str = "arrays",
 ) -> Dataset:
     """A data set from one continuous signal per recording, each `[time]` or `[channels, time]`.
 
     Give a class's recordings in the order in which they were taken. `labels`, `conditions` and `specimens`
-    have one value per recording, and `sample_rate` has one for all or one for each. The values are copied.
+    have one value per recording. `sample_rate`, `speed_rpm`, `bearing_type` and `rig` have one for all or one
+    for each. The values are copied.
     """
     arrays = list(signals)
     count = len(arrays)
@@ -35,8 +39,12 @@ def from_arrays(
     names = _texts(labels, count, "labels")
     settings = ["all"] * count if conditions is None else _texts(conditions, count, "conditions")
     parts = [None] * count if specimens is None else _texts(specimens, count, "specimens")
-    given = sample_rate if isinstance(sample_rate, Iterable) else [sample_rate] * count
-    rates = [resampling.checked_rate(rate) for rate in _one_each(given, count, "sample rates")]
+    rates = [resampling.checked_rate(rate) for rate in _shared_or_each(sample_rate, count, "sample rates")]
+    speeds = _shared_or_each(speed_rpm, count, "speeds")
+    bearings, rigs = (
+        [None if _is_missing(value) else str(value) for value in _shared_or_each(values, count, what)]
+        for values, what in ((bearing_type, "bearing types"), (rig, "rigs"))
+    )
     if None in rates and any(rates):
         raise DataError(f"Signal {rates.index(None)} has no sample rate, while others have one.")
     target = resampling.lowest_rate(rates)
@@ -53,7 +61,15 @@ def from_arrays(
             samples = resampling.resample(samples, rate, target)
         samples.flags.writeable = False
         digest = cache.joint_digest(cache.row_digests(samples))
-        described = (names[place], settings[place], parts[place], rate)
+        described = (
+            names[place],
+            settings[place],
+            parts[place],
+            rate,
+            speeds[place],
+            bearings[place],
+            rigs[place],
+        )
         recordings.append(LabelledRecording(f"signal {place}", samples, digest, *described))
     if problems or channels is None:
         raise DataError("\n".join([f"{len(problems)} of the {count} signals cannot be used:", *problems]))
@@ -70,10 +86,19 @@ def _one_each(values: Any, count: int, what: str) -> list[Any]:
     return found
 
 
+def _shared_or_each(values: Any, count: int, what: str) -> list[Any]:
+    shared = isinstance(values, str) or not isinstance(values, Iterable)
+    return [values] * count if shared else _one_each(values, count, what)
+
+
+def _is_missing(value: object) -> bool:
+    return value is None or str(value) in ("", "nan", "<NA>")
+
+
 def _texts(values: Iterable[object], count: int, what: str) -> list[str]:
     found = _one_each(values, count, what)
     for place, value in enumerate(found):
-        if value is None or np.ndim(value) or str(value) in ("", "nan", "<NA>"):
+        if _is_missing(value) or np.ndim(value):
             raise DataError(f"Signal {place} has {value!r} among the {what}. Give it one name or number.")
     return [str(value) for value in found]
 

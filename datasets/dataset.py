@@ -26,7 +26,7 @@ class LabelledRecording:
     """A recording in a data set: finite float32 `[channels, time]` at the set's rate, often memory-mapped.
 
     `digest` identifies the values of `samples`, wherever they are stored. `original_rate` is the rate before
-    any resampling.
+    any resampling. `speed_rpm`, `bearing_type` and `rig` are as they were given, and are checked when used.
     """
 
     name: str
@@ -36,6 +36,9 @@ class LabelledRecording:
     condition: str = "all"
     specimen: str | None = None
     original_rate: float | None = None
+    speed_rpm: float | str | None = None
+    bearing_type: str | None = None
+    rig: str | None = None
 
     @property
     def length(self) -> int:

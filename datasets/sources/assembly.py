@@ -60,7 +60,8 @@ def assemble(name: str, entries: Sequence[Entry], sample_rate: float | None, min
         stored = _at_rate(stored, rates[entry], target)
         digest = cache.joint_digest(stored.row_digests)
         labels = (entry.label, entry.condition, entry.specimen)
-        recordings.append(LabelledRecording(entry.name, stored.samples, digest, *labels, rates[entry]))
+        metadata = (rates[entry], entry.speed_rpm, entry.bearing_type, entry.rig)
+        recordings.append(LabelledRecording(entry.name, stored.samples, digest, *labels, *metadata))
     resampling.log_resampling(rates.values(), target)
     return dataset_of(name, recordings, _channel_names(read), target)
 

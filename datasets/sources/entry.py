@@ -11,7 +11,10 @@ MAX_FILES = 50_000
 
 @dataclass(frozen=True)
 class Entry:
-    """A rate given here replaces the file's own. `channel_paths` is for a set with one file per channel."""
+    """A file and its labels.
+
+    A rate given here replaces the file's own. `channel_paths` is for a set with one file per channel.
+    """
 
     path: Path
     name: str
@@ -21,3 +24,6 @@ class Entry:
     sample_rate: float | None = None
     channels: tuple[Channel, ...] | None = None
     channel_paths: tuple[Path, ...] = ()
+    speed_rpm: float | str | None = None
+    bearing_type: str | None = None
+    rig: str | None = None

@@ -30,6 +30,12 @@ COLUMNS = {
     "sample_rate_hz": ("sampleratehz", "samplerate", "samplingratehz", "samplingrate", "samplingfrequency"),
     "channel": ("channel", "channels"),
 }
+# These are checked only when a study needs them, since a manifest may use the headings for anything.
+METADATA = {
+    "speed_rpm": ("speedrpm", "shaftspeedrpm", "rpm"),
+    "bearing_type": ("bearingtype", "bearingdesignation"),
+    "rig": ("rig", "testrig"),
+}
 SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)")
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "unknown", "-", "?"}
@@ -123,9 +129,9 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
 def _column_places(header: list[str]) -> dict[str, int]:
     keys = ["".join(words(cell)) for cell in header]
     places = {}
-    for name, spellings in COLUMNS.items():
+    for name, spellings in (COLUMNS | METADATA).items():
         if key := next((spelling for spelling in spellings if spelling in keys), None):
-            if keys.count(key) > 1:
+            if keys.count(key) > 1 and name in COLUMNS:
                 raise DataError(f"has {keys.count(key)} columns named {name}. Keep one.")
             places[name] = keys.index(key)
     for name in COLUMNS.keys() - places.keys():
@@ -139,7 +145,7 @@ def _column_places(header: list[str]) -> dict[str, int]:
 
 def _entry(row: dict[str, str], files: "Files", has_conditions: bool) -> Entry:
     for name, cell in row.items():
-        if SPREADSHEET_ERROR.fullmatch(cell) or CONTROL_CHARACTER.search(cell):
+        if name in COLUMNS and (SPREADSHEET_ERROR.fullmatch(cell) or CONTROL_CHARACTER.search(cell)):
             raise DataError(f"has {cell[:60]!r} as its {name}. Correct the cell, or close its quotes.")
     required = ["file", "label", "condition"] if has_conditions else ["file", "label"]
     if missing := [name for name in required if not row[name]]:
@@ -157,6 +163,9 @@ def _entry(row: dict[str, str], files: "Files", has_conditions: bool) -> Entry:
         " ".join(specimen.split()) or None,
         _rate(row.get("sample_rate_hz", "")),
         channels or None,
+        speed_rpm=row.get("speed_rpm") or None,
+        bearing_type=row.get("bearing_type") or None,
+        rig=" ".join(row.get("rig", "").split()) or None,
     )
 
 
