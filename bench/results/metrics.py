@@ -12,14 +12,16 @@ CALIBRATION_BINS = 15
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Shares from 0 to 1. `confusion[i, j]` counts the samples of class i that were called j.
+    """The measures of one test, from 0 to 1. `confusion[i, j]` counts the samples of class i called j.
 
-    `recall` is NaN for a class without test samples, and the two class averages leave it out.
+    `recall` is NaN for a class without test samples, and the class averages leave it out. `auroc` is the mean
+    area under the ROC curve of each class against the rest, and NaN if only one class was tested.
     """
 
     accuracy: float
     balanced_accuracy: float
     macro_f1: float
+    auroc: float
     calibration_error: float
     majority_baseline: float
     recall: NDArray[np.float64]
@@ -39,11 +41,27 @@ def evaluate(labels: ArrayLike, probabilities: ArrayLike) -> Scores:
         accuracy=float(hits.sum() / len(labels)),
         balanced_accuracy=float(recall[present].mean()),
         macro_f1=float((2 * hits[present] / (support + called)[present]).mean()),
+        auroc=_macro_auroc(labels, probabilities),
         calibration_error=_calibration_error(probabilities.max(1), predicted == labels),
         majority_baseline=float(support.max() / len(labels)),
         recall=recall,
         confusion=confusion,
     )
+
+
+def share_below(values: NDArray[np.floating], others: NDArray[np.floating]) -> NDArray[np.float64]:
+    """For each of `values`, the share of `others` that lie below it. A tie counts half."""
+    ordered = np.sort(others)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(others))
+
+
+def _macro_auroc(labels: NDArray[np.int64], probabilities: NDArray[np.float64]) -> float:
+    areas = [
+        share_below(probabilities[labels == label, label], probabilities[labels != label, label]).mean()
+        for label in np.unique(labels)
+        if (labels != label).any()
+    ]
+    return float(np.mean(areas)) if areas else np.nan
 
 
 def _calibration_error(confidence: NDArray[np.float64], correct: NDArray[np.bool_]) -> float:

@@ -21,6 +21,22 @@ def test_measures_agree_with_scikit_learn(seed, classes, extra):
     np.testing.assert_array_equal(scores.confusion, metrics.confusion_matrix(labels, predicted))
 
 
+@given(seed=st.integers(0, 10_000), classes=st.integers(2, 6), absent=st.integers(0, 2))
+def test_auroc_agrees_with_scikit_learn_with_ties_and_absent_classes(seed, classes, absent):
+    rng = np.random.default_rng(seed)
+    tested = rng.permutation(classes + absent)[:classes]
+    labels = np.concatenate([tested, rng.choice(tested, 30)])
+    probabilities = rng.multinomial(8, np.full(classes + absent, 1 / (classes + absent)), len(labels)) / 8
+    expected = np.mean([metrics.roc_auc_score(labels == c, probabilities[:, c]) for c in tested])
+    if classes > 2 and not absent:
+        assert expected == pytest.approx(metrics.roc_auc_score(labels, probabilities, multi_class="ovr"))
+    assert evaluate(labels, probabilities).auroc == pytest.approx(expected)
+
+
+def test_one_tested_class_has_no_auroc():
+    assert np.isnan(evaluate([1, 1], [[0.2, 0.8], [0.6, 0.4]]).auroc)
+
+
 def test_a_constant_prediction_is_exposed():
     scores = evaluate([0] * 83 + [1] * 17, [[0.9, 0.1]] * 100)
     assert (scores.accuracy, scores.balanced_accuracy, scores.majority_baseline) == (0.83, 0.5, 0.83)
