@@ -18,8 +18,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from faultgraph.bench import StudyResults
-from faultgraph.bench.statistics import NOT_ENOUGH_EVIDENCE, Difference, paired_difference, summarise
-from faultgraph.bench.statistics.comparisons import holm
+from faultgraph.bench.statistics import Difference, holm_verdicts, paired_difference, summarise
 
 DOCS = Path(__file__).parents[1] / "docs"
 CLEAN, NOISY = "snr_db.isna()", "snr_db.notna()"
@@ -180,8 +179,8 @@ def difference(results: StudyResults, rows: pd.DataFrame, first: str, second: st
 def judged(changes: list[Difference], above: str, below: str) -> list[str]:
     """Each difference with its interval, and a verdict after Holm's correction for all of them."""
     cells = []
-    for change, p in zip(changes, holm([change.p for change in changes]), strict=True):
-        verdict = f"**{above if change.difference > 0 else below}**" if p < 0.05 else NOT_ENOUGH_EVIDENCE
+    for change in holm_verdicts(changes):
+        verdict = {"better": f"**{above}**", "worse": f"**{below}**"}.get(change.verdict, change.verdict)
         shown = f"{100 * change.difference:+.1f} ({100 * change.low:+.1f} to {100 * change.high:+.1f})"
         cells.append(change.verdict if isnan(change.difference) else f"{shown}: {verdict}")
     return cells

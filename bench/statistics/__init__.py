@@ -4,6 +4,7 @@ from faultgraph.bench.statistics.comparisons import (
     NOT_ENOUGH_EVIDENCE,
     Difference,
     compare_with,
+    holm_verdicts,
     paired_difference,
 )
 from faultgraph.bench.statistics.ranks import Ranking, friedman_ranks
@@ -16,6 +17,7 @@ __all__ = [
     "Summary",
     "compare_with",
     "friedman_ranks",
+    "holm_verdicts",
     "paired_difference",
     "summarise",
     "summary_table",

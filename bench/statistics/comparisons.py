@@ -1,6 +1,7 @@
 """Paired differences on the same test samples, and Holm's correction for making several."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from math import asin, isnan, nan, sqrt
 
 import numpy as np
@@ -28,7 +29,7 @@ FAILED_RUNS = "failed runs"
 @dataclass(frozen=True)
 class Difference:
     """The first selection less the second, with its 95% interval, Cohen's h as `effect_size` and a two-sided
-    `p`.
+    `p`. `holm_verdicts` adds `p_holm`.
 
     `verdict` is "better", "worse", "not enough evidence" or "failed runs". One seed cannot tell a better
     model from a lucky one, so it has no `p`; with a failed run every measure is NaN.
@@ -43,6 +44,7 @@ class Difference:
     effect_size: float = nan
     p: float = nan
     population: str = ""
+    p_holm: float = nan
 
 
 def paired_difference(
@@ -84,8 +86,7 @@ def compare_with(
     """Every other contender less `baseline`, a model or a (model, variant), in each scenario that has both.
 
     The columns are SCENARIO, TASK if `per_task`, CONTENDER, `baseline_variant` (the first, unless named),
-    those of `Difference`, and `p_holm`. Holm's correction spans the whole frame, and `verdict` follows
-    `p_holm`.
+    and those of `Difference`. Holm's correction spans the whole frame.
     """
     keys = SCENARIO + TASK if per_task else SCENARIO
     table = results.table.loc[row_numbers(results, rows), keys + CONTENDER]
@@ -96,7 +97,7 @@ def compare_with(
             f"There is no {baseline!r} to compare with; choose from {', '.join(table['model'].unique())}."
         )
 
-    records = []
+    names, differences = [], []
     for key, scenario in table.groupby(keys, dropna=False, sort=False):
         contenders = {contender: group.index for contender, group in scenario.groupby(CONTENDER, sort=False)}
         chosen = next((contender for contender, group in contenders.items() if is_baseline[group[0]]), None)
@@ -104,16 +105,25 @@ def compare_with(
             continue
         reference = contenders.pop(chosen)
         for contender, group in contenders.items():
-            found = paired_difference(results, group, reference, measure)
-            records.append((*key, *contender, chosen[1], *vars(found).values()))
-    columns = [*keys, *CONTENDER, "baseline_variant", *(field.name for field in fields(Difference))]
-    frame = pd.DataFrame(records, columns=columns)
-    frame["p_holm"] = holm(frame["p"])
-    frame["verdict"] = [
-        row.verdict if row.verdict == FAILED_RUNS else _verdict(row.difference, row.p_holm)
-        for row in frame.itertuples()
+            names.append((*key, *contender, chosen[1]))
+            differences.append(paired_difference(results, group, reference, measure))
+    records = [
+        (*name, *vars(one).values()) for name, one in zip(names, holm_verdicts(differences), strict=True)
     ]
-    return frame
+    columns = [*keys, *CONTENDER, "baseline_variant", *(field.name for field in fields(Difference))]
+    return pd.DataFrame(records, columns=columns)
+
+
+def holm_verdicts(differences: Sequence[Difference], unseen: int = 0) -> list[Difference]:
+    """The differences of one question, with `p_holm` and the verdict that follows from it.
+
+    `unseen` more tests count towards the correction, as when the reference was picked from the results.
+    """
+    adjusted = holm([one.p for one in differences] + [1.0] * unseen).tolist()
+    return [
+        one if isnan(p) else replace(one, p_holm=p, verdict=_verdict(one.difference, p))
+        for one, p in zip(differences, adjusted, strict=False)
+    ]
 
 
 def holm(p_values: ArrayLike) -> NDArray[np.float64]:
