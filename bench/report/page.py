@@ -16,7 +16,8 @@ from faultgraph.bench.report.drawing import Drawn, Picture, draw_sections
 from faultgraph.bench.report.scenarios import marks, scenarios_of
 from faultgraph.bench.results.manifest import Manifest
 from faultgraph.bench.results.study_results import StudyResults
-from faultgraph.bench.tables.formats import to_csv, to_latex, to_markdown
+from faultgraph.bench.tables.formats import to_csv, to_latex
+from faultgraph.bench.tables.plain import to_markdown
 from faultgraph.bench.tables.table import Table
 from faultgraph.bench.tables.text import count
 
@@ -73,7 +74,11 @@ class _Files:
             block |= {"kind": "Plot", "caption": item.caption, "png": base64.b64encode(item.png).decode()}
             block |= {"inches": item.inches}
         else:
-            formats = {"tex": to_latex(item).encode(), "md": to_markdown(item).encode(), "csv": to_csv(item)}
+            formats = {
+                "tex": to_latex(item).encode(),
+                "md": f"{to_markdown(item)}\n".encode(),
+                "csv": to_csv(item),
+            }
             block |= {"kind": "Table", "item": item}
         self.contents |= {f"{block['path']}.{suffix}": content for suffix, content in formats.items()}
         return block | {"formats": list(formats)}

@@ -1,4 +1,4 @@
-"""A table as Markdown, CSV and LaTeX. In each, labels stay text and the notes stay with the numbers."""
+"""A table as CSV and LaTeX. In both, labels stay text and the notes stay with the numbers."""
 
 import re
 import unicodedata
@@ -9,8 +9,8 @@ import pandas as pd
 from tabulate import tabulate
 
 from faultgraph.bench.tables.spreadsheet import csv_bytes
-from faultgraph.bench.tables.table import Cell, Column, Table
-from faultgraph.bench.tables.text import markdown_text, one_line
+from faultgraph.bench.tables.table import Column, Table
+from faultgraph.bench.tables.text import one_line
 
 # In \footnotesize: what fits the 345 points of a standard article, one of two columns, and a page's height.
 LATEX_CHARACTERS, LATEX_COLUMN_CHARACTERS, LATEX_WIDEST, LATEX_ROWS = 85, 50, 34, 36
@@ -30,20 +30,6 @@ _LATEX_EXTRAS = str.maketrans(
     | {"†": r"\dag{}", "‡": r"\ddag{}", "–": "--", "−": "$-$", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
     | {"]": "{]}", '"': "''", _BOLD: r"\textbf{", _END_BOLD: "}"}
 )
-
-
-def to_markdown(table: Table) -> str:
-    def text(cell: Cell) -> str:
-        return f"**{markdown_text(cell.text)}**" if cell.best else markdown_text(cell.text)
-
-    body = tabulate(
-        [[text(cell) for cell in row] for row in table.rows],
-        [markdown_text(column.header) for column in table.columns],
-        tablefmt="pipe",
-        disable_numparse=True,
-        colalign=["left" if column.prose else "right" for column in table.columns],
-    )
-    return "\n\n".join([markdown_text(table.caption), body, *map(markdown_text, table.notes)]) + "\n"
 
 
 def to_csv(table: Table) -> bytes:

@@ -1,7 +1,7 @@
 """A table before it has a format. The page, the terminal and the three file formats all start from this."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from rich.cells import cell_len
@@ -90,6 +90,21 @@ class Table:
         # Of the limits that give the fewest parts, the tightest gives the most even ones.
         parts = min((_fill(widths, limit) for limit in range(min(room, 1), room + 1)), key=len)
         return [replace(self, columns=[first, *(others[i] for i in part)]) for part in parts]
+
+
+def table_of(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    caption: str = "",
+    notes: Sequence[str] = (),
+    prose: Collection[int] = (0,),
+) -> Table:
+    """A table from rows of formatted cells. The columns numbered in `prose` are words, the others numbers."""
+    columns = [
+        Column(header, [Cell(str(cell)) for cell in cells], place in prose)
+        for place, (header, *cells) in enumerate(zip(headers, *rows, strict=True))
+    ]
+    return Table("", caption, columns, notes)
 
 
 def _fill(widths: list[int], limit: int) -> list[list[int]]:

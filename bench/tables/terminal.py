@@ -17,7 +17,7 @@ def print_tables(tables: Sequence[Table], console: Console) -> None:
     """A wide table is printed in parts. Notes that the tables share are printed once, under the last."""
     widest = 2 * console.width // 5
     for table in tables:
-        console.print(Text(f"\n{one_line(table.caption)}", "bold"))
+        console.print(Text(f"\n{one_line(table.caption)}" if table.caption else "", "bold"))
         prose = all(column.prose for column in table.columns)
         for index, part in enumerate([table] if prose else table.split(console.width, _GAP, widest)):
             console.print(_rich_table(part, widest), new_line_start=index > 0)

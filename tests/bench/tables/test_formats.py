@@ -7,20 +7,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from faultgraph.bench.tables.formats import to_csv, to_latex, to_markdown
-from faultgraph.bench.tables.table import Cell, Column, Table, words
+from faultgraph.bench.tables.formats import to_csv, to_latex
+from faultgraph.bench.tables.plain import to_markdown, to_text
+from faultgraph.bench.tables.table import Cell, Column, Table, table_of, words
 from faultgraph.bench.tables.text import one_line
 
 LABELS = ["50%_a&b", "[x]", "*y", "a|b", r"\input{z}", "$#~^", "<b>", "λ=5 → 90°", "__init__", "1e3", "--x"]
 
 
-def table_of(labels):
+def labelled(labels):
     numbers = [Cell("97.5 ± 0.3", {"mean": 97.5, "sd": 0.3}, best=True)] * len(labels)
     return Table("t", f"On {labels[0]}.", [words("Model", labels), Column(labels[0], numbers)], [labels[-1]])
 
 
 def test_latex_compiles_and_prints_labels_as_they_are(compiled):
-    _, text = compiled([to_latex(table_of(LABELS))])
+    _, text = compiled([to_latex(labelled(LABELS))])
     for label in ["50%", "a&b", "[x]", "*y", "a|b", "input{z}", "<b>", "1e3", "--x", "97.5±0.3"]:
         assert label in text.replace(" ", "")
 
@@ -66,14 +67,14 @@ class CellTexts(HTMLParser):
 @given(st.lists(st.text(r"ab1_*|\`<>[]()&;#!~$= 正" + "\n", min_size=1), min_size=1, max_size=4))
 def test_markdown_renders_labels_as_they_are(labels):
     labels = [f"x{labels[0]}", *labels[1:], "note"]
-    page = CellTexts(MarkdownIt().enable(["table", "strikethrough"]).render(to_markdown(table_of(labels))))
+    page = CellTexts(MarkdownIt().enable(["table", "strikethrough"]).render(to_markdown(labelled(labels))))
     assert page.cells[::2] == [one_line(label) for label in labels]
     assert page.tags == {"p", "table", "thead", "tbody", "tr", "th", "td", "strong"}
 
 
 def test_csv_has_numbers_and_no_formulas():
     labels = ["=1+1", "@a", "-x", "正常"]
-    content = to_csv(table_of(labels))
+    content = to_csv(labelled(labels))
     assert content.startswith(b"\xef\xbb\xbf")
     header, *rows = csv.reader(io.StringIO(content.decode("utf-8-sig")))
     assert header == ["Model", "'=1+1 mean", "'=1+1 sd", "Notes"]
@@ -88,3 +89,10 @@ def test_split_keeps_every_column_in_order(widths, width):
     assert [column for part in parts for column in part.columns[1:]] == columns
     for part in parts:
         assert len(part.columns) == 2 or sum(column.width + 2 for column in part.columns) - 2 <= width
+
+
+def test_plain_text_aligns_words_left_and_numbers_right_and_keeps_each_row_on_a_line():
+    table = table_of(["file", "n"], [["a\nb", "007"], ["c\x1b", 12345]], "Files.", ["A note."])
+    lines = to_text(table).splitlines()
+    assert [lines[0], *lines[3:]] == ["Files.", "a b       007", "c       12345", "A note."]
+    assert to_text(table_of(["file", "n"], [])).split()[:2] == ["file", "n"]
