@@ -1,10 +1,7 @@
 """Models by name: the built-in ones, those that users register, their files and their packages."""
 
 import fnmatch
-import pkgutil
 from collections.abc import Callable
-from functools import cache
-from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, TypeVar, overload
@@ -15,13 +12,13 @@ from faultgraph.models.catalogue.spec import DATA_FACTS, ModelSpec, Role
 from faultgraph.models.catalogue.user_files import import_file
 from faultgraph.models.errors import ModelError, describe
 from faultgraph.models.recipe import Recipe
+from faultgraph.models.registry import Registry
 from faultgraph.models.settings import unknown_name
 
 Builder = TypeVar("Builder", bound=Callable[..., Any])
 
 ENTRY_POINT_GROUP = "faultgraph.models"
-_BUILT_IN = "faultgraph.models.networks"
-_models: dict[str, ModelSpec] = {}
+_models = Registry[ModelSpec]("model", "faultgraph.models.networks")
 
 
 @overload
@@ -53,13 +50,7 @@ def register_model(  # type: ignore[misc]
         spec = ModelSpec(
             name or builder.__name__, builder, source, faithful, role, ablates, recipe, input, estimator
         )
-        if not builder.__module__.startswith(_BUILT_IN):
-            _load_built_in()
-        known = _models.get(spec.name)
-        # The same definition may run twice: a notebook cell, or a file after an edit.
-        if known and (known.file, known.builder.__qualname__) != (spec.file, builder.__qualname__):
-            raise ModelError(f"A model called {spec.name!r} is defined in {known.file}; choose another name.")
-        _models[spec.name] = spec
+        _models.add(spec.name, spec, builder)
         return builder
 
     return register if builder is None else register(builder)
@@ -67,8 +58,7 @@ def register_model(  # type: ignore[misc]
 
 def list_models(pattern: str = "*") -> list[str]:
     """The sorted names that match a shell-style pattern, those of installed packages included."""
-    _load_built_in()
-    return sorted(fnmatch.filter(_models.keys() | _entry_points().keys(), pattern))
+    return sorted(fnmatch.filter(_models.entries.keys() | _entry_points().keys(), pattern))
 
 
 def find_model(reference: str | ModelSpec | Callable[..., Any]) -> ModelSpec:
@@ -85,13 +75,12 @@ def find_model(reference: str | ModelSpec | Callable[..., Any]) -> ModelSpec:
     if file.lower().endswith(".py"):
         return _from_file(Path(file), attribute.strip())
 
-    _load_built_in()
-    if reference not in _models and reference in _entry_points():
+    if reference not in _models.entries and reference in _entry_points():
         _load_entry_point(_entry_points()[reference])
-    if reference not in _models:
+    if reference not in _models.entries:
         message = unknown_name("model", reference, list_models())
         raise ModelError(f"{message} Give a model of your own as my_net.py:MyNet.")
-    return _models[reference]
+    return _models.entries[reference]
 
 
 def create_model(name: str, in_features: int, num_classes: int, **settings: Any) -> nn.Module:
@@ -110,13 +99,6 @@ def create_model(name: str, in_features: int, num_classes: int, **settings: Any)
     return spec.build(in_features, num_classes, spec.validate(settings), **facts)
 
 
-@cache
-def _load_built_in() -> None:
-    # Found rather than imported by name, so that no model's source depends on another's.
-    for module in pkgutil.iter_modules(import_module(_BUILT_IN).__path__):
-        import_module(f"{_BUILT_IN}.{module.name}")
-
-
 def _entry_points() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
 
@@ -128,7 +110,7 @@ def _load_entry_point(entry: EntryPoint) -> None:
         raise ModelError(
             f"The installed model {entry.name!r} ({entry.value}) cannot be loaded: {describe(error, Path())}"
         ) from error
-    if entry.name not in _models:  # unless importing it has registered it
+    if entry.name not in _models.entries:  # unless importing it has registered it
         register_model(target, name=entry.name, source=entry.dist.name if entry.dist else "")
 
 
@@ -139,7 +121,9 @@ def _from_file(path: Path, attribute: str) -> ModelSpec:
         for name, value in vars(module).items()
         if isinstance(value, type) and issubclass(value, nn.Module) and value.__module__ == module.__name__
     }
-    registered = {name: spec for name, spec in _models.items() if spec.builder.__module__ == module.__name__}
+    registered = {
+        name: spec for name, spec in _models.entries.items() if spec.builder.__module__ == module.__name__
+    }
     if attribute in registered:
         return registered[attribute]
     if not attribute:
@@ -153,7 +137,7 @@ def _from_file(path: Path, attribute: str) -> ModelSpec:
 
 
 def _spec_of(builder: Callable[..., Any], name: str) -> ModelSpec:
-    known = (spec for spec in _models.values() if spec.builder is builder)
+    known = (spec for spec in _models.entries.values() if spec.builder is builder)
     return next(known, None) or ModelSpec(name, builder)
 
 

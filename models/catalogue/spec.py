@@ -17,6 +17,7 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 from faultgraph.models.errors import ModelError, describe
 from faultgraph.models.interface.forms import GRAPH_FORMS, Convention, UserGraphSettings
 from faultgraph.models.recipe import Recipe
+from faultgraph.models.registry import source_file
 from faultgraph.models.settings import REQUIRED, refuse_unknown, settings_of, type_of, validate_settings
 
 Role = Literal["paper", "ours", "ablation", "baseline", "stand-in", "control", "user"]
@@ -51,11 +52,7 @@ class ModelSpec:
 
     @property
     def file(self) -> Path:
-        """The builder's source file. For one typed into a notebook or a prompt, no such file exists."""
-        try:
-            return Path(inspect.getfile(inspect.unwrap(self.builder))).resolve()
-        except (TypeError, OSError):
-            return Path("<interactive>")
+        return source_file(self.builder)
 
     @property
     def summary(self) -> str:

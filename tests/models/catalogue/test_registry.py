@@ -35,7 +35,7 @@ class Net(nn.Module):
 @pytest.fixture(autouse=True)
 def private_registry(monkeypatch):
     list_models()
-    monkeypatch.setattr(registry, "_models", dict(registry._models))
+    monkeypatch.setattr(registry._models, "_entries", dict(registry._models.entries))
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
