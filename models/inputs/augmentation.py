@@ -34,8 +34,12 @@ class Augmenter:
         self._generator = torch.Generator(device).manual_seed(seed)
 
     def __call__(self, signals: Tensor) -> Tensor:
+        return self.vary(signals)[0]
+
+    def vary(self, signals: Tensor) -> tuple[Tensor, float]:
+        """The variants, and the factor by which their machine turns faster."""
         shape, deviation, mean = centre(signals)
-        spectrum = self._at_another_speed(shape)
+        spectrum, speed_factor = self._at_another_speed(shape)
         if self.recipe.augment_gain_db:
             decibels = self.recipe.augment_gain_db * self._normal(*signals.shape[:2], GAIN_KNOTS)
             spectrum = spectrum * 10 ** (_across(spectrum, decibels) / 20)
@@ -47,9 +51,9 @@ class Augmenter:
                 QUIETEST_NOISE_DB - self.recipe.augment_snr_db
             )
             shape = torch.addcmul(shape, self._normal(*shape.shape), 10 ** (-snr / 20))
-        return torch.addcmul(mean, shape, deviation)
+        return torch.addcmul(mean, shape, deviation), speed_factor
 
-    def _at_another_speed(self, signals: Tensor) -> Tensor:
+    def _at_another_speed(self, signals: Tensor) -> tuple[Tensor, float]:
         """The spectrum of a stretch that is longer or shorter than a sample, played back in a sample's time.
 
         A faster machine raises its lines and its rate of impacts, but not its resonances. No edit of a signal
@@ -72,7 +76,7 @@ class Augmenter:
         spectrum = source[..., _mirrored(bins, source.shape[-1] - 1)]
         if edit != "playback" and taken != length:
             spectrum = spectrum * _across(spectrum, (_colour(source) - _colour(spectrum)) / 2).exp()
-        return spectrum
+        return spectrum, taken / length
 
     def _stretch(self, signals: Tensor, taken: int) -> Tensor:
         """`taken` points from a random start. Past its ends, a sample goes on as its mirror image."""

@@ -4,14 +4,16 @@ import math
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
+from faultgraph.models.inputs.registry import Input, register_input
 from faultgraph.models.inputs.signals import power
 
 _FLOOR = 1e-6
 
 
-class Modulation(nn.Module):
+@register_input("robust")
+class Modulation(Input):
     """`[..., nodes, window]` to each window's band energies, followed by features of the whole sample.
 
     One window is too short to resolve a rate of impacts, or to find it under noise, so the rest come from all
@@ -25,7 +27,8 @@ class Modulation(nn.Module):
     Frequencies are relative to the sample's length, so nothing here depends on a sample rate or a machine.
     """
 
-    MIN_POINTS = 1024
+    description = "band energies with the whole sample's spectral and modulation features"
+    min_window, min_points = 32, 1024
     WINDOW_BANDS = 16
     SAMPLE_BANDS = 128
     ENVELOPE_BANDS = 4
@@ -38,7 +41,7 @@ class Modulation(nn.Module):
     ranks: Tensor
 
     def __init__(self, window: int, nodes: int) -> None:
-        super().__init__()
+        super().__init__(window, nodes)
         # Every division into bands and time scales is even for a multiple of this.
         self.bins = nodes * window // 2 // 512 * 512
         self.window_bins = window // 2 // self.WINDOW_BANDS * self.WINDOW_BANDS

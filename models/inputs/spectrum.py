@@ -1,0 +1,20 @@
+"""The `fft` input."""
+
+import torch
+from torch import Tensor
+
+from faultgraph.models.inputs.registry import Input, register_input
+
+
+@register_input("fft")
+class Spectrum(Input):
+    """|DFT| / sqrt(window) below the Nyquist bin, so that a signal of unit deviation gives values near 1."""
+
+    description = "FFT magnitudes"
+
+    def __init__(self, window: int, nodes: int) -> None:
+        super().__init__(window, nodes)
+        self.width = window // 2
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return torch.fft.rfft(windows, norm="ortho").abs()[..., : self.width]
