@@ -29,6 +29,8 @@ class Recipe:
     augment_gain_db: Annotated[float, Ge(0), Le(20)] = 0.0
     augment_snr_db: Annotated[float, Ge(-30), Le(30)] | None = None
     variants: Annotated[int, Ge(1), Le(1_000_000)] = 6400
+    simulated: Annotated[int, Ge(0), Le(1_000_000)] = 0
+    keep_epoch: Literal["best", "last"] = "best"
 
     def __post_init__(self) -> None:
         if self.batch_size * (self.epoch_steps or 0) > MAX_EPOCH_SAMPLES:

@@ -2,10 +2,16 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
 
 class DatasetInfo(BaseModel):
+    """A data set as a study read it.
+
+    `traps` are the flaws of the data that bear on its results, and `notes` say what its splits had to leave
+    out or treat apart. `specimens` and `rigs` name those of each recording, by the recording's id.
+    """
+
     classes: list[str]
     conditions: list[str]
     channels: list[str]
@@ -14,10 +20,14 @@ class DatasetInfo(BaseModel):
     simulated: bool
     citation: str
     fingerprint: str
+    traps: list[str] = []
+    notes: list[str] = []
+    specimens: dict[int, str] = {}
+    rigs: dict[int, str] = {}
 
 
 class ModelInfo(BaseModel):
-    """`base` is the registered name or file reference behind a study's own name for the model."""
+    """A model's provenance. `base` is the registered name or file reference behind the study's own name."""
 
     base: str
     role: str
@@ -27,11 +37,14 @@ class ModelInfo(BaseModel):
 
 
 class Row(BaseModel):
-    """One model, task, noise level and seed.
+    """One model, task, corruption and seed.
 
     `sweep` names the study-wide swept values ("input=time"), under which models are compared, and `variant`
-    those swept for this model alone. `swept` holds both by key, and `settings` everything that applied.
-    `runs` has one key per fold. A row with an `error` has failed.
+    those swept for this model alone, a list of methods among them. `swept` holds both by key, `variant_keys`
+    says which are the variant's, and `settings` holds everything that applied.
+
+    `runs` has one key per fold. In each run, the test samples are stored under that fold's entry of `tests`,
+    and their predictions under `scored`. A row with an `error` has failed.
     """
 
     dataset: str
@@ -42,6 +55,9 @@ class Row(BaseModel):
     input: str
     snr_db: float | None
     seed: int
+    method: str = "erm"
+    saw_target: bool = False
+    corruption: str = ""
     sweep: str = ""
     variant: str = ""
     noise: Literal["test", "both"] = "test"
@@ -49,17 +65,20 @@ class Row(BaseModel):
     recipe: str = "shared"
     optimistic: bool = False
     swept: dict[str, Any] = {}
+    variant_keys: list[str] = []
     settings: dict[str, Any] = {}
     runs: list[str] = []
+    tests: list[str] = []
+    scored: str = "clean"
     cost: str | None = None
     error: str | None = None
 
 
 class Manifest(BaseModel):
-    """`study` holds the settings as given, `command` repeats it, and `baseline` is whom to compare with."""
+    """A finished study. `study` holds the settings as given, and `baseline` is whom to compare with."""
 
     format: Literal["faultgraph-study"] = "faultgraph-study"
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     name: str
     study: dict[str, Any]
     command: str
@@ -68,3 +87,17 @@ class Manifest(BaseModel):
     datasets: dict[str, DatasetInfo]
     models: dict[str, ModelInfo]
     rows: list[Row] = Field(min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, content: Any) -> Any:
+        """Version 1 knew white noise alone, and stored predictions by the test set's name and the SNR."""
+        if not isinstance(content, dict) or content.get("version") != 1:
+            return content
+        rows = TypeAdapter(list[Row]).validate_python(content.get("rows"))
+        for row in rows:
+            row.tests = [row.test_on] * len(row.runs)
+            row.variant_keys = [key for key in row.swept if f", {key}=" in f", {row.variant}"]
+            if row.snr_db is not None:
+                row.corruption, row.scored = "white", repr(row.snr_db)
+        return content | {"version": 2, "rows": rows}

@@ -38,11 +38,13 @@ class Predictions:
     """The test samples behind one row of results.
 
     `ids` identify samples by content and position, so rows with the same test samples can be paired,
-    within a study and across studies. `recordings` identify in the same way where each was cut from.
+    within a study and across studies. `recordings` identify in the same way where each was cut from, and
+    `units` what the split holds out as one: a recording, a specimen or a rig.
     """
 
     ids: NDArray[np.uint64]
     recordings: NDArray[np.uint64]
+    units: NDArray[np.uint64]
     labels: NDArray[np.int64]
     probabilities: NDArray[np.float32]
     window_accuracy: NDArray[np.float32] | None = None

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xxhash
 from numpy.typing import NDArray
 
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.results.manifest import Row
 from faultgraph.bench.results.metrics import evaluate
-from faultgraph.bench.results.records import Predictions, Record, scored_group
+from faultgraph.bench.results.records import Predictions, Record
 from faultgraph.bench.results.store import Store
 
 # Rows that agree in SCENARIO faced the same test, and rows that agree in CONTENDER are one model.
-SCENARIO = ["dataset", "split", "sweep", "snr_db"]
+SCENARIO = ["dataset", "split", "sweep", "corruption", "snr_db"]
 TASK = ["train_on", "test_on"]
 CONTENDER = ["model", "variant"]
 
@@ -27,8 +28,9 @@ COLUMNS = [
     *["parameters", "preprocess_s", "train_s", "infer_ms", "peak_memory_mb"],
     *["backend", "device", "repeatable", "threads", "jobs", "recipe", "noise", "trained_with_noise"],
     *["simulated", "optimistic", "faithful", "error", "recall", "settings"],
+    *["method", "corruption", "auroc", "flops", "saw_target", "uses_graph", "busy"],
 ]
-_COUNTS = ["test_samples", "best_epoch", "parameters", "threads", "jobs"]
+_COUNTS = ["test_samples", "best_epoch", "parameters", "threads", "jobs", "flops"]
 _MEASURES = ["accuracy", "balanced_accuracy", "macro_f1", "calibration_error", "majority_baseline"]
 _FOLD_MEANS = ["validation_accuracy", "validation_loss", "preprocess_s", "train_s"]
 
@@ -52,7 +54,10 @@ class StudyResults:
             table = pd.DataFrame([self._cells(i, row) for i, row in enumerate(rows)], columns=COLUMNS + swept)
         except (KeyError, IndexError) as error:
             raise UsageError(f"{self.folder}/study.json does not match its runs: no {error}.") from None
-        return table.astype({"snr_db": float, "window_accuracy": float, **dict.fromkeys(_COUNTS, "Int64")})
+        types = dict.fromkeys(["snr_db", "window_accuracy", "auroc"], "float") | dict.fromkeys(
+            _COUNTS, "Int64"
+        )
+        return table.astype(types | dict.fromkeys(["uses_graph", "busy"], "boolean"))
 
     def record(self, row: int) -> Record:
         """The run behind a row that has not failed; with folds, the first of them."""
@@ -62,10 +67,22 @@ class StudyResults:
         """The test samples of a row that has not failed, over all of its folds."""
         if row not in self._predictions:
             about = self.manifest.rows[row]
-            folds = [_fold_predictions(self._load(key), about) for key in about.runs]
+            stored = zip(about.runs, about.tests, strict=True)
+            folds = [_fold_predictions(self._load(key), test, about.scored) for key, test in stored]
             joined = {name: np.concatenate([fold[name] for fold in folds]) for name in folds[0]}
-            self._predictions[row] = Predictions(**joined)
+            self._predictions[row] = Predictions(units=self._units(about, joined), **joined)
         return self._predictions[row]
+
+    def _units(self, row: Row, samples: dict[str, NDArray[Any]]) -> NDArray[np.uint64]:
+        dataset = self.manifest.datasets[row.dataset]
+        named = {"specimen": dataset.specimens, "rig": dataset.rigs}.get(row.split)
+        if named is None:
+            return samples["recordings"]
+        if named:
+            names = [named[recording] for recording in samples["recordings"].tolist()]
+        else:  # version 1 kept no specimens, but those of one class in one fold were held out together
+            names = [f"{row.test_on.rpartition('fold')[2]}/{label}" for label in samples["labels"]]
+        return np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in names], dtype=np.uint64)
 
     def latencies(self, row: int) -> NDArray[np.float64]:
         """Milliseconds from one raw sample to its logits, one median per round; empty if not measured."""
@@ -100,9 +117,12 @@ class StudyResults:
         cells["jobs"] = max(fold["jobs"] for fold in folds)
         # Some of torch's GPU kernels add in no fixed order, so one seed may give other numbers next time.
         cells["repeatable"] = cells["device"] == "cpu"
+        cells["uses_graph"] = folds[0].get("uses_graph", cells["backend"] not in ("torch", "scikit-learn"))
         if row.cost:
+            folds.append(cost := self._load(row.cost).facts)
+            cells |= {"peak_memory_mb": cost["peak_memory_mb"], "flops": cost.get("flops")}
             cells["infer_ms"] = float(np.median(self.latencies(index)))
-            cells["peak_memory_mb"] = self._load(row.cost).facts["peak_memory_mb"]
+        cells["busy"] = any(facts.get("busy") for facts in folds)
         return cells
 
 
@@ -112,10 +132,10 @@ def result_folder(path: Path) -> Path:
     return path.parent if inside else path
 
 
-def _fold_predictions(record: Record, row: Row) -> dict[str, NDArray[Any]]:
-    samples = {name: record.arrays[f"test/{row.test_on}/{name}"] for name in ["ids", "recordings", "labels"]}
-    scored = record.group(scored_group(row.test_on, row.snr_db))
-    return samples | {"probabilities": scored["probabilities"]} | scored
+def _fold_predictions(record: Record, test: str, scored: str) -> dict[str, NDArray[Any]]:
+    samples = {name: record.arrays[f"test/{test}/{name}"] for name in ["ids", "recordings", "labels"]}
+    predicted = record.group(f"test/{test}/{scored}")
+    return samples | {"probabilities": predicted["probabilities"]} | predicted
 
 
 def load_results(folder: str | Path) -> pd.DataFrame:

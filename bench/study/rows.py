@@ -62,6 +62,10 @@ def rows(plan: Plan, cell: Cell, outcomes: Outcomes, cost_key: Callable[[Run], s
             swept=plain(scenario.point.swept | variant.swept | candidate.searched),
             settings=plain(settings),
             runs=[run.key for run in folds],
+            tests=[test_on] * len(folds),
+            scored="clean" if snr is None else repr(float(snr)),
+            corruption="" if snr is None else "white",
+            variant_keys=list(variant.swept),
             cost=cost_key(first),
             error=errors[0] if errors else None,
         )
@@ -106,6 +110,11 @@ def dataset_infos(plan: Plan) -> dict[str, DatasetInfo]:
             simulated=dataset.simulated,
             citation=dataset.citation,
             fingerprint=dataset.fingerprint,
+            specimens={
+                key: recording.specimen
+                for key, recording in zip(dataset.recording_ids.tolist(), dataset.recordings, strict=True)
+                if recording.specimen is not None
+            },
         )
         for name, dataset in plan.datasets.items()
     }

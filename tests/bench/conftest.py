@@ -7,7 +7,7 @@ import pytest
 from scipy.special import ndtri
 
 from faultgraph.bench.results.manifest import DatasetInfo, Manifest, ModelInfo, Row
-from faultgraph.bench.results.records import Record, scored_group
+from faultgraph.bench.results.records import Record
 from faultgraph.bench.results.store import Store
 from faultgraph.bench.results.study_results import StudyResults
 
@@ -67,11 +67,13 @@ def _write_results(
         key, cost = f"{place}-{conditions.index(train_on)}-{seed}", f"{place}-cost"
         task = {"dataset": dataset, "split": split, "train_on": train_on, "test_on": test_on}
         row = Row(**task, model=model, variant=variant, input="fft", snr_db=snr_db, seed=seed)
+        if snr_db is not None:
+            row.corruption, row.scored = "white", repr(float(snr_db))
         accuracy = wanted(row) if callable(wanted) else wanted[seed] if isinstance(wanted, list) else wanted
         if accuracy is None:
             rows.append(row.model_copy(update={"error": "the loss became NaN"}))
             continue
-        rows.append(row.model_copy(update={"runs": [key], "cost": cost}))
+        rows.append(row.model_copy(update={"runs": [key], "tests": [test_on], "cost": cost}))
         if cost not in records:
             latencies = _of(infer_ms, model) * rng.lognormal(0, 0.02, 7)
             records[cost] = Record({"peak_memory_mb": 3.0}, {"infer_ms": latencies})
@@ -84,7 +86,7 @@ def _write_results(
             correct = (difficulty + rng.normal(size=samples)).argsort().argsort() < round(accuracy * samples)
         called = np.where(correct, labels, (labels + rng.integers(1, classes, samples)) % classes)
         probabilities = 0.9 * np.eye(classes)[called] + 0.1 / classes
-        arrays[f"{scored_group(test_on, snr_db)}/probabilities"] = probabilities.astype(np.float32)
+        arrays[f"test/{test_on}/{row.scored}/probabilities"] = probabilities.astype(np.float32)
 
     about = DatasetInfo(
         classes=[f"class{label}" for label in range(classes)],
