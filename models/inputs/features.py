@@ -27,6 +27,7 @@ class Features(nn.Module):
         self.sample_shape = (channels, nodes, window)
         self.transform = transform = find_input(input)(window, nodes)
         self.reads, self.scaled = transform.reads, scaling == "sample" and transform.scaled
+        self.example_metadata = transform.example_metadata
         if sensors == "features":
             self.nodes, self.channels, self.width = transform.nodes, channels, channels * transform.width
         else:

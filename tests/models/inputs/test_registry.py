@@ -4,13 +4,12 @@ import torch
 from faultgraph.models import create_features
 from faultgraph.models.errors import ModelError
 from faultgraph.models.inputs import registry
-from faultgraph.models.inputs.registry import Input, find_input, list_inputs, register_input
+from faultgraph.models.inputs.registry import Input, find_input, register_input
 
 
 @pytest.fixture
 def per_turn(monkeypatch):
-    list_inputs()
-    monkeypatch.setattr(registry, "_inputs", dict(registry._inputs))
+    monkeypatch.setattr(registry._inputs, "_entries", dict(registry._inputs.entries))
 
     @register_input("per_turn")
     class PerTurn(Input):
@@ -36,5 +35,5 @@ def test_an_input_chooses_its_nodes_and_gets_its_metadata(per_turn):
 
 
 def test_a_built_in_input_cannot_be_replaced(per_turn):
-    with pytest.raises(ModelError, match="called 'fft'"):
+    with pytest.raises(ModelError, match="'fft' is defined in"):
         register_input("fft")(per_turn)
