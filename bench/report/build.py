@@ -69,11 +69,16 @@ def update_report(results: StudyResults, choices: Choices | None = None, fresh: 
     return folder / PAGE
 
 
+def remove_report(folder: Path) -> None:
+    """Deletes the files that the last report wrote."""
+    if (earlier := _read_index(folder)).files:
+        _replace_files(folder, {}, earlier, _Index())
+
+
 def remove_outdated_report(results: StudyResults) -> None:
     """Tables of earlier results must not stand beside the new ones, where a paper would take them."""
-    earlier = _read_index(results.folder)
-    if earlier.files and earlier.results != _results_digest(results):
-        _replace_files(results.folder, {}, earlier, _Index())
+    if _read_index(results.folder).results != _results_digest(results):
+        remove_report(results.folder)
 
 
 def _read_index(folder: Path) -> _Index:

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
+from faultgraph.bench.results.grouping import RowKey
+
 
 class DatasetInfo(BaseModel):
     """A data set as a study read it.
@@ -36,35 +38,26 @@ class ModelInfo(BaseModel):
     ablates: str | None
 
 
-class Row(BaseModel):
+class Row(RowKey, BaseModel):
     """One model, task, corruption and seed.
 
     `sweep` names the study-wide swept values ("input=time"), under which models are compared, and `variant`
-    those swept for this model alone, a list of methods among them. `swept` holds both by key, `variant_keys`
-    says which are the variant's, and `settings` holds everything that applied.
+    those swept for this model alone, a list of methods among them. `swept` holds the values of `sweep_keys`,
+    of `variant_keys`, and those that a search chose. `settings` holds everything that applied.
 
     `runs` has one key per fold. In each run, the test samples are stored under that fold's entry of `tests`,
     and their predictions under `scored`. A row with an `error` has failed.
     """
 
-    dataset: str
-    split: str
-    train_on: str
-    test_on: str
-    model: str
     input: str
-    snr_db: float | None
-    seed: int
     method: str = "erm"
     saw_target: bool = False
-    corruption: str = ""
-    sweep: str = ""
-    variant: str = ""
     noise: Literal["test", "both"] = "test"
     trained_with_noise: bool = False
     recipe: str = "shared"
     optimistic: bool = False
     swept: dict[str, Any] = {}
+    sweep_keys: list[str] = []
     variant_keys: list[str] = []
     settings: dict[str, Any] = {}
     runs: list[str] = []
@@ -75,7 +68,10 @@ class Row(BaseModel):
 
 
 class Manifest(BaseModel):
-    """A finished study. `study` holds the settings as given, and `baseline` is whom to compare with."""
+    """A finished study. `study` holds the settings as given, and `baseline` is whom to compare with.
+
+    `inputs` and `methods` describe those that the study used, by name, since a report loads no model code.
+    """
 
     format: Literal["faultgraph-study"] = "faultgraph-study"
     version: Literal[2] = 2
@@ -86,6 +82,8 @@ class Manifest(BaseModel):
     environment: dict[str, Any]
     datasets: dict[str, DatasetInfo]
     models: dict[str, ModelInfo]
+    inputs: dict[str, str] = {}
+    methods: dict[str, str] = {}
     rows: list[Row] = Field(min_length=1)
 
     @model_validator(mode="before")
@@ -97,6 +95,7 @@ class Manifest(BaseModel):
         rows = TypeAdapter(list[Row]).validate_python(content.get("rows"))
         for row in rows:
             row.tests = [row.test_on] * len(row.runs)
+            row.sweep_keys = [key for key in row.swept if f", {key}=" in f", {row.sweep}"]
             row.variant_keys = [key for key in row.swept if f", {key}=" in f", {row.variant}"]
             if row.snr_db is not None:
                 row.corruption, row.scored = "white", repr(row.snr_db)

@@ -30,13 +30,17 @@ COLUMNS = [
     *["simulated", "optimistic", "faithful", "error", "recall", "settings"],
     *["method", "corruption", "auroc", "flops", "saw_target", "uses_graph", "busy"],
 ]
-_COUNTS = ["test_samples", "best_epoch", "parameters", "threads", "jobs", "flops"]
-_MEASURES = ["accuracy", "balanced_accuracy", "macro_f1", "calibration_error", "majority_baseline"]
+_TYPES = {
+    "float": ["snr_db", "window_accuracy", "auroc"],
+    "Int64": ["test_samples", "best_epoch", "parameters", "threads", "jobs", "flops"],
+    "boolean": ["uses_graph", "busy"],
+}
+_MEASURES = ["accuracy", "balanced_accuracy", "macro_f1", "auroc", "calibration_error", "majority_baseline"]
 _FOLD_MEANS = ["validation_accuracy", "validation_loss", "preprocess_s", "train_s"]
 
 
 class StudyResults:
-    """Row `i` of `table` is `manifest.rows[i]`, and `i` is what the methods here take."""
+    """The results in a study's folder. Row `i` of `table` is `manifest.rows[i]`, and the methods take `i`."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = result_folder(Path(folder))
@@ -54,10 +58,7 @@ class StudyResults:
             table = pd.DataFrame([self._cells(i, row) for i, row in enumerate(rows)], columns=COLUMNS + swept)
         except (KeyError, IndexError) as error:
             raise UsageError(f"{self.folder}/study.json does not match its runs: no {error}.") from None
-        types = dict.fromkeys(["snr_db", "window_accuracy", "auroc"], "float") | dict.fromkeys(
-            _COUNTS, "Int64"
-        )
-        return table.astype(types | dict.fromkeys(["uses_graph", "busy"], "boolean"))
+        return table.astype({name: kind for kind, names in _TYPES.items() for name in names})
 
     def record(self, row: int) -> Record:
         """The run behind a row that has not failed; with folds, the first of them."""
@@ -79,10 +80,12 @@ class StudyResults:
         if named is None:
             return samples["recordings"]
         if named:
-            names = [named[recording] for recording in samples["recordings"].tolist()]
+            # A part that the split cut in time has no name, and its recordings are the units.
+            names = [named.get(recording) for recording in samples["recordings"].tolist()]
         else:  # version 1 kept no specimens, but those of one class in one fold were held out together
             names = [f"{row.test_on.rpartition('fold')[2]}/{label}" for label in samples["labels"]]
-        return np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in names], dtype=np.uint64)
+        ids = np.array([xxhash.xxh3_64_intdigest((name or "").encode()) for name in names], dtype=np.uint64)
+        return np.where([name is None for name in names], samples["recordings"], ids)
 
     def latencies(self, row: int) -> NDArray[np.float64]:
         """Milliseconds from one raw sample to its logits, one median per round; empty if not measured."""
@@ -96,6 +99,7 @@ class StudyResults:
             "status": "failed" if row.error else "ok",
             "simulated": dataset.simulated,
             "faithful": self.manifest.models[row.model].faithful,
+            "uses_graph": _declares_graph(row, self.manifest.models[row.model].role),
             "settings": json.dumps(row.settings, ensure_ascii=False),
         }
         if row.error:
@@ -110,14 +114,14 @@ class StudyResults:
             cells["window_accuracy"] = float(predictions.window_accuracy.mean())
 
         folds = [self._load(key).facts for key in row.runs]
-        cells |= {name: sum(fold[name] for fold in folds) / len(folds) for name in _FOLD_MEANS}
+        cells |= {name: np.array([fold[name] for fold in folds], float).mean() for name in _FOLD_MEANS}
         cells |= {
             name: folds[0][name] for name in ["best_epoch", "parameters", "backend", "device", "threads"]
         }
         cells["jobs"] = max(fold["jobs"] for fold in folds)
         # Some of torch's GPU kernels add in no fixed order, so one seed may give other numbers next time.
         cells["repeatable"] = cells["device"] == "cpu"
-        cells["uses_graph"] = folds[0].get("uses_graph", cells["backend"] not in ("torch", "scikit-learn"))
+        cells["uses_graph"] = folds[0].get("uses_graph", cells["uses_graph"])
         if row.cost:
             folds.append(cost := self._load(row.cost).facts)
             cells |= {"peak_memory_mb": cost["peak_memory_mb"], "flops": cost.get("flops")}
@@ -127,9 +131,16 @@ class StudyResults:
 
 
 def result_folder(path: Path) -> Path:
-    """People name a folder by its main file too."""
+    """The result folder that `path` names, which may be its results.csv or study.json."""
     inside = path.name in ("results.csv", "study.json") and (path.parent / "runs").is_dir()
     return path.parent if inside else path
+
+
+def _declares_graph(row: Row, role: str) -> bool | None:
+    """What the settings say, for runs that failed or were stored before networks were asked."""
+    if "graph" in row.settings:
+        return bool(row.settings["graph"] != "none")
+    return None if role == "user" else role in ("paper", "ours", "ablation", "stand-in")
 
 
 def _fold_predictions(record: Record, test: str, scored: str) -> dict[str, NDArray[Any]]:
