@@ -11,7 +11,7 @@ from faultgraph.bench.errors import UsageError
 from faultgraph.bench.hardware.memory import free_bytes
 from faultgraph.bench.profiling.kernel.cases import TORCH_FORMS, Case
 from faultgraph.bench.profiling.kernel.contenders import Bout, Contender, UnavailableError
-from faultgraph.bench.profiling.timing import Timing, cuda_event_clock, take_turns, wall_clock
+from faultgraph.bench.timing import Timing, cuda_event_clock, take_turns, wall_clock
 from faultgraph.models.ops import checks
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,12 +12,10 @@ from torch.utils.flop_counter import FlopCounterMode
 from faultgraph.bench.hardware.devices import synchronize
 from faultgraph.bench.profiling.networks.stages import STAGES, Stages
 from faultgraph.bench.profiling.networks.workloads import Inference
-from faultgraph.bench.profiling.timing import wall_clock
+from faultgraph.bench.timing import Timing, time_call
 
-WARM_UP_CALLS, LEAST_CALLS, ROUNDS = 2, 5, 9
+ROUNDS = 9
 TRACED_CALLS = 3
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -46,10 +43,7 @@ class Measurement:
 
     @property
     def rounds_ms(self) -> list[float]:
-        """Medians of consecutive calls, which show the machine's drift where single calls show its noise."""
-        return [
-            float(np.median(part)) for part in np.array_split(self.calls_ms, min(ROUNDS, len(self.calls_ms)))
-        ]
+        return Timing(tuple(self.calls_ms)).medians_ms(ROUNDS)
 
     @property
     def samples_per_s(self) -> float:
@@ -69,15 +63,20 @@ def measure(work: Inference, seconds: float) -> Measurement:
         synchronize(work.device)
         return 1e3 * time.perf_counter()
 
-    clock = wall_clock(work.device)
-    clock(work.whole, WARM_UP_CALLS)
-    calls = _repeat(lambda: 1e3 * clock(work.whole, 1), seconds)
-    stages_ms = _medians(_repeat(lambda: _stages(work, now_ms), seconds / 4))
+    def medians(staged: Callable[[], dict[str, float]]) -> dict[str, float]:
+        """Each stage's median over repeated calls, the slowest first."""
+        calls: list[dict[str, float]] = []
+        time_call(lambda: calls.append(staged()), work.device, seconds=seconds / 4)
+        found = {name: float(np.median([one.get(name, 0) for one in calls])) for name in calls[0]}
+        return dict(sorted(found.items(), key=lambda item: -item[1]))
+
+    calls = list(time_call(work.whole, work.device, seconds=seconds).samples_ms)
+    stages_ms = medians(lambda: _stages(work, now_ms))
     stages_ms = {name: stages_ms[name] for name in STAGES if name in stages_ms}
     modules_ms = {}
     if work.kind == "inference":
         x = work.features(work.samples.to(work.device))
-        modules_ms = _medians(_repeat(lambda: _modules(work, x, now_ms), seconds / 4))
+        modules_ms = medians(lambda: _modules(work, x, now_ms))
     with FlopCounterMode(display=False) as counter:
         flops = {name: int(count) for name, count in _stages(work, counter.get_total_flops).items()}
     described = work.name, work.subject.name, work.kind, work.batch, work.device.type
@@ -108,17 +107,3 @@ def _modules(work: Inference, x: torch.Tensor, read: Callable[[], float]) -> dic
     with stages.watching_modules(work.network.model):
         work.network(x)
     return stages.totals
-
-
-def _medians(rounds: list[dict[str, float]]) -> dict[str, float]:
-    """The slowest first."""
-    medians = {name: float(np.median([one.get(name, 0) for one in rounds])) for name in rounds[0]}
-    return dict(sorted(medians.items(), key=lambda item: -item[1]))
-
-
-def _repeat(call: Callable[[], Result], seconds: float) -> list[Result]:
-    results: list[Result] = []
-    deadline = time.perf_counter() + seconds
-    while len(results) < LEAST_CALLS or time.perf_counter() < deadline:
-        results.append(call())
-    return results

@@ -15,7 +15,7 @@ from faultgraph.bench.profiling.kernel.cases import Case, Selection, Shape
 from faultgraph.bench.profiling.kernel.contenders import Bout, UnavailableError
 from faultgraph.bench.profiling.kernel.measure import Measurement
 from faultgraph.bench.profiling.kernel.targets import verdict
-from faultgraph.bench.profiling.timing import Timing
+from faultgraph.bench.timing import Timing
 
 
 @pytest.fixture(autouse=True)

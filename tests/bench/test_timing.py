@@ -1,8 +1,9 @@
 import gc
 
 import pytest
+import torch
 
-from faultgraph.bench.profiling.timing import Timing, take_turns, wall_clock
+from faultgraph.bench.timing import Timing, take_turns, time_call, wall_clock
 
 
 def test_median_and_spread():
@@ -29,3 +30,10 @@ def test_the_wall_clock_repeats_the_call():
     calls = []
     assert wall_clock()(lambda: calls.append(0), 7) > 0
     assert len(calls) == 7
+
+
+def test_single_calls_are_timed_after_a_warm_up():
+    calls = []
+    timing = time_call(lambda: calls.append(gc.isenabled()), torch.device("cpu"), least=21)
+    assert calls[-21:] == [False] * 21 and len(calls) > len(timing.samples_ms) == 21
+    assert Timing((1.0, 2.0, 9.0, 4.0, 5.0, 6.0)).medians_ms(2) == [2, 5]

@@ -1,4 +1,4 @@
-"""Timing in turns, so that a machine's drift and noise fall on every contender alike."""
+"""The timing loop. Calls take turns, so that a machine's drift and noise fall on all of them alike."""
 
 import gc
 import time
@@ -19,6 +19,8 @@ Clock = Callable[[Call, int], float]
 FLUSH_BYTES = 512 << 20
 # About 0.3 ms of a GPU's cycles, for the same purpose without touching its cache.
 HEAD_START_CYCLES = 500_000
+# A first call that is shorter than this is mostly warm-up.
+WARM_UP_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Timing:
         """The interquartile range as a fraction of the median."""
         low, high = np.percentile(self.samples_ms, [25, 75])
         return float(high - low) / self.median_ms
+
+    def medians_ms(self, parts: int) -> list[float]:
+        """Medians of consecutive samples, which show the machine's drift where single ones show its noise."""
+        groups = np.array_split(self.samples_ms, min(parts, len(self.samples_ms)))
+        return [float(np.median(group)) for group in groups]
 
 
 def wall_clock(device: torch.device | str = "cpu") -> Clock:
@@ -76,29 +83,41 @@ def cuda_event_clock(flush_cache: bool) -> Clock:
 
 
 def take_turns(
-    calls: Mapping[str, Call], rounds: int = 9, turn_s: float = 0.01, clock: Clock | None = None
+    calls: Mapping[str, Call],
+    rounds: int = 9,
+    turn_s: float = 0.01,
+    clock: Clock | None = None,
+    seconds: float = 0.0,
 ) -> dict[str, Timing]:
-    """In each round, every call repeats for about `turn_s`; the one that goes first rotates."""
+    """Time the calls for at least `rounds` rounds and `seconds`.
+
+    In each round, every call repeats for about `turn_s`; the one that goes first rotates.
+    """
     clock = clock or wall_clock()
     repeats = {}
     for name, call in calls.items():
-        seconds = clock(call, 1)
-        if seconds < 10 * turn_s:  # a short call's first time is mostly warm-up
-            seconds = min(clock(call, 1), clock(call, 1))
-        repeats[name] = max(1, round(turn_s / max(seconds, 1e-7)))
+        once = clock(call, 1)
+        if once < WARM_UP_SECONDS:
+            once = min(clock(call, 1), clock(call, 1))
+        repeats[name] = max(1, round(turn_s / max(once, 1e-7)))
 
     names = list(calls)
     samples: dict[str, list[float]] = {name: [] for name in names}
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        for first in range(rounds):
-            for offset in range(len(names)):
-                name = names[(first + offset) % len(names)]
-                if repeats[name] > 1:
-                    calls[name]()  # take the caches and the threads back from the contender before
+    was_collecting, deadline = gc.isenabled(), time.perf_counter() + seconds
+    while len(samples[names[0]]) < rounds or time.perf_counter() < deadline:
+        for name in names:
+            if repeats[name] > 1:
+                calls[name]()  # take the caches and the threads back from the call before
+            gc.disable()
+            try:
                 samples[name].append(1e3 * clock(calls[name], repeats[name]) / repeats[name])
-    finally:
-        if was_collecting:
-            gc.enable()
+            finally:
+                if was_collecting:
+                    gc.enable()
+        names.append(names.pop(0))
     return {name: Timing(tuple(values)) for name, values in samples.items()}
+
+
+def time_call(call: Call, device: torch.device, least: int = 5, seconds: float = 0.0) -> Timing:
+    """The times of single calls after a warm-up: at least `least` of them, for at least `seconds`."""
+    return take_turns({"": call}, least, 0.0, wall_clock(device), seconds)[""]
