@@ -10,20 +10,23 @@ from faultgraph.models.errors import ModelError
 
 
 class Estimator:
-    """A scikit-learn classifier on packed features, which it sees averaged over the nodes."""
+    """A scikit-learn classifier on packed features. It sees the nodes' mean, unless it `takes_nodes`."""
 
     def __init__(self, model: Any, num_classes: int) -> None:
         self.model, self.num_classes = model, num_classes
 
     def fit(self, x: np.ndarray, y: np.ndarray) -> "Estimator":
-        self.model.fit(x.mean(1, dtype=np.float64), y)
+        self.model.fit(self._input(x), y)
         return self
 
     def predict_proba(self, x: np.ndarray) -> np.ndarray:
         """`[batch, classes]`, with 0 for a class that training did not have."""
         probabilities = np.zeros((len(x), self.num_classes))
-        probabilities[:, self.model.classes_] = self.model.predict_proba(x.mean(1, dtype=np.float64))
+        probabilities[:, self.model.classes_] = self.model.predict_proba(self._input(x))
         return probabilities
+
+    def _input(self, x: np.ndarray) -> np.ndarray:
+        return x if getattr(self.model, "takes_nodes", False) else x.mean(1, dtype=np.float64)
 
     @property
     def parameters(self) -> int:

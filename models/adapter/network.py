@@ -1,13 +1,17 @@
 """Any torch model behind one call, from packed features to logits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from faultgraph.models.adapter.embeddings import record_embeddings
+from faultgraph.models.adapter.embeddings import FinalEmbedding, record_embeddings
+from faultgraph.models.adapter.graph_use import calls_graph_library
+from faultgraph.models.adapter.seeding import build_from_global_seed
 from faultgraph.models.catalogue.spec import ModelSpec
 from faultgraph.models.errors import ModelError
 from faultgraph.models.graphs.kinds import GraphBuilder
@@ -25,8 +29,11 @@ from faultgraph.models.interface.forms import (
 class Network(nn.Module):
     """`network(x)` takes packed features and returns an `Output`, whatever `network.model` expects."""
 
-    def __init__(self, name: str, model: nn.Module, num_classes: int, graph: UserGraphSettings) -> None:
+    def __init__(
+        self, name: str, model: nn.Module, shape: tuple[int, int], num_classes: int, graph: UserGraphSettings
+    ) -> None:
         super().__init__()
+        self.shape = shape  # of one sample: nodes, width
         self.name, self.model, self.num_classes = name, model, num_classes
         self.convention = Convention.of(model)
         if self.convention.form == "pyg" and not find_spec("torch_geometric"):
@@ -42,10 +49,19 @@ class Network(nn.Module):
         built_in = self.convention.form == "built-in"
         return self.model.graphs if built_in and isinstance(self.model, GraphModel) else self.graphs
 
-    @property
-    def uses_graph(self) -> bool:
-        """Whether a graph is built for the model. A user's packed model may build one unseen."""
-        return self.graph_builder is not None and self.graph_builder.kind != "none"
+    @cached_property
+    def uses_graph(self) -> bool | None:
+        """Whether the model is given a graph or builds one; None where a user's model does not show it."""
+        if (builder := self.graph_builder) is not None:
+            return builder.kind != "none"
+        if (declared := getattr(self.model, "uses_graph", None)) is not None:
+            return bool(declared)
+        if self.convention.form == "built-in":
+            return False
+        if any(isinstance(each, GraphBuilder) and each.kind != "none" for each in self.model.modules()):
+            return True
+        with torch.random.fork_rng(devices=[]):
+            return calls_graph_library(self.try_out) or None
 
     def forward(self, x: Tensor, adjacency: Tensor | None = None, trace: Trace | None = None) -> Output:
         """`adjacency` replaces the graph that would be built."""
@@ -69,7 +85,23 @@ class Network(nn.Module):
         result = self.convention.call(self.model, adjacency, x, self.self_loops)
         return read_result(result, x, self.num_classes, self.name)
 
-    @torch.no_grad()
+    def embed(self, x: Tensor) -> tuple[Output, Tensor]:
+        """The output and the embedding, `[batch, width]`, from one forward pass. Both carry gradients."""
+        with FinalEmbedding(self.model, self.num_classes) as watched:
+            output = self(x)
+        if (embedding := watched.of_batch(len(x))) is None:
+            raise ModelError(
+                f"{self.name} has no embedding: no linear layer gets features for each sample. Set its "
+                'attribute embedding_layer to the name of the layer whose output that is, such as "encoder".'
+            )
+        return output, embedding
+
+    def try_out(self) -> Output:
+        """A forward pass on two random samples, in evaluation mode."""
+        device = next((each.device for each in self.parameters()), None)
+        with self._evaluating():
+            return self(torch.randn(2, *self.shape).to(device))
+
     def explain(self, x: Tensor) -> Trace:
         """What the network computes from `x` in evaluation mode: batch-first tensors, in layer order.
 
@@ -79,21 +111,24 @@ class Network(nn.Module):
         spatial_attention   [batch, layers, n]
         temporal_attention  [batch, layers, n, n]
         """
-        modes = {module: module.training for module in self.modules()}
         trace = {"embedding/input": x.mean(1)}
+        built_in = self.convention.form == "built-in"
+        with self._evaluating(), nullcontext() if built_in else record_embeddings(self.model, len(x), trace):
+            self(x, trace=trace)
+        if self.graph_builder is not None and not self.uses_graph:
+            trace.pop("adjacency", None)
+        return trace
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        modes = {module: module.training for module in self.modules()}
         self.eval()
         try:
-            if self.convention.form == "built-in":
-                self(x, trace=trace)
-            else:
-                with record_embeddings(self.model, len(x), trace):
-                    self(x, trace=trace)
+            with torch.no_grad():
+                yield
         finally:
             for module, training in modes.items():
                 module.training = training
-        if not self.uses_graph:
-            trace.pop("adjacency", None)
-        return trace
 
 
 def build_network(
@@ -103,13 +138,17 @@ def build_network(
     if spec.estimator:
         raise ModelError(f"{spec.name} is no network; build it with build_estimator.")
     settings = spec.validate(settings or {})
+    return build_from_global_seed(lambda: _build(spec, features, num_classes, settings))
+
+
+def _build(spec: ModelSpec, features: Features, num_classes: int, settings: Mapping[str, Any]) -> Network:
     width, sensors = features.width, features.channels
     windowed = getattr(spec.builder, "forward", None) is WindowModel.forward
     if windowed and features.sensors == "nodes":
         width, sensors = features.nodes * width, features.nodes
     model = spec.build(width, num_classes, settings, num_nodes=features.nodes, num_sensors=sensors)
     graph = UserGraphSettings(**{name: settings[name] for name in settings.keys() & spec.graph_settings})
-    network = Network(spec.name, model, num_classes, graph)
+    network = Network(spec.name, model, (features.nodes, features.width), num_classes, graph)
     network.per_window = type(model).forward is WindowModel.forward and width == features.width
 
     if (builder := network.graph_builder) is not None:
@@ -117,9 +156,7 @@ def build_network(
             builder.k = default_k(builder.k, features.nodes)
         builder.require_nodes(features.nodes)
     if any(isinstance(each, nn.parameter.UninitializedParameter) for each in model.parameters()):
-        with torch.no_grad():  # lazy layers must have their shapes before they are counted or optimised
-            network.eval()(torch.randn(2, features.nodes, features.width))
-        network.train()
+        network.try_out()  # lazy layers must have their shapes before they are counted or optimised
     return network
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from faultgraph.bench.hardware.devices import synchronize
 from faultgraph.bench.profiling.networks.stages import STAGES, Stages
 from faultgraph.bench.profiling.networks.workloads import Inference
 from faultgraph.bench.timing import Timing, time_call
+from faultgraph.models.adapter.flops import counting_flops
 
 ROUNDS = 9
 TRACED_CALLS = 3
@@ -77,8 +77,8 @@ def measure(work: Inference, seconds: float) -> Measurement:
     if work.kind == "inference":
         x = work.features(work.samples.to(work.device))
         modules_ms = medians(lambda: _modules(work, x, now_ms))
-    with FlopCounterMode(display=False) as counter:
-        flops = {name: int(count) for name, count in _stages(work, counter.get_total_flops).items()}
+    with counting_flops() as counter:
+        flops = {name: int(count) for name, count in _stages(work, lambda: counter.total).items()}
     described = work.name, work.subject.name, work.kind, work.batch, work.device.type
     return Measurement(*described, calls, stages_ms, flops, work.peak_bytes() / 2**20, modules_ms)
 
