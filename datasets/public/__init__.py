@@ -11,7 +11,7 @@ from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.memory import cache_folder
 from faultgraph.datasets.names import choose_conditions, listing, natural_key
 from faultgraph.datasets.public import bearings, download, machines
-from faultgraph.datasets.public.description import Fields, PublicSet, Task
+from faultgraph.datasets.public.description import Fields, PublicSet, PublicTask
 from faultgraph.datasets.readers.request import Channel, Request
 from faultgraph.datasets.sources.assembly import assemble
 from faultgraph.datasets.sources.entry import Entry
@@ -85,7 +85,9 @@ def public_entry(name: str, path: Path, channels: tuple[str, ...]) -> Entry | No
         return None
     fields = known.fields_of(path.absolute().as_posix())
     return (
-        None if fields is None else _entry(known, Task("", "", "", ""), path.parent, path, fields, channels)
+        None
+        if fields is None
+        else _entry(known, PublicTask("", "", "", ""), path.parent, path, fields, channels)
     )
 
 
@@ -103,7 +105,7 @@ def _choose_channels(known: PublicSet, channels: tuple[Channel, ...] | None) -> 
 
 
 def _entry(
-    known: PublicSet, task: Task, folder: Path, path: Path, fields: Fields, chosen: tuple[str, ...]
+    known: PublicSet, task: PublicTask, folder: Path, path: Path, fields: Fields, chosen: tuple[str, ...]
 ) -> Entry:
     inside = [known.channels[name] for name in chosen]
     rate = known.channel_rates.get(chosen[0]) or fields.get("rate") or known.sample_rate
@@ -126,7 +128,7 @@ def _is_known_bad(known: PublicSet, entry: Entry) -> bool:
 
 
 def _obtain(
-    known: PublicSet, task: Task, conditions: Iterable[str] | None, name: str
+    known: PublicSet, task: PublicTask, conditions: Iterable[str] | None, name: str
 ) -> tuple[Path, list[tuple[Path, Fields]]]:
     """The set's folder and files: the user's own copy, or else the cache's, completed by download."""
     root = os.environ.get("FAULTGRAPH_DATA")
@@ -157,7 +159,7 @@ def _obtain(
 
 def _missing(
     known: PublicSet,
-    task: Task,
+    task: PublicTask,
     conditions: Iterable[str] | None,
     name: str,
     folder: Path,

@@ -1,6 +1,6 @@
 """Public sets of rolling bearings."""
 
-from faultgraph.datasets.public.description import Fields, PublicSet, Task
+from faultgraph.datasets.public.description import Fields, PublicSet, PublicTask
 
 # The record at 0 hp of each class. The next three numbers are the same bearing at 1, 2 and 3 hp.
 CWRU_FIRST_RECORDS = {
@@ -42,9 +42,9 @@ CWRU = PublicSet(
     channels={end: f"X{{record}}_{end}_time|X*_{end}_time" for end in ("DE", "FE", "BA")},
     default_channels=("DE",),
     derive=_cwru,
-    default_task=Task(specimen="{bearing}"),
+    default_task=PublicTask(specimen="{bearing}"),
     tasks={
-        "type": Task(
+        "type": PublicTask(
             "inner race, ball or outer race, with the fault size as the specimen; "
             "no healthy class, as its one bearing cannot be held out",
             label="{fault}",
@@ -88,15 +88,15 @@ PADERBORN = PublicSet(
     sample_rate=64000,
     channel_rates={"force": 4000, "speed": 4000, "torque": 4000},
     derive=_paderborn,
-    default_task=Task(specimen="{bearing}"),
+    default_task=PublicTask(specimen="{bearing}"),
     tasks={
-        "13": Task(
+        "13": PublicTask(
             "each of 13 bearings with real damage is a class",
             label="{bearing}",
             specimen="{bearing}",
             where={"bearing": PADERBORN_REAL_DAMAGE.replace(" KI04", "").replace(" ", "|")},
         ),
-        "artificial_to_real": Task(
+        "artificial_to_real": PublicTask(
             "healthy, inner or outer, with artificial and real damage as conditions for the transfer split",
             condition="{damage}",
             specimen="{bearing}",
@@ -122,7 +122,7 @@ JNU = PublicSet(
     derive=lambda fields: {
         "label": {"n": "normal", "ib": "inner", "ob": "outer", "tb": "roller"}[fields["code"]]
     },
-    default_task=Task(condition="{rpm}rpm"),
+    default_task=PublicTask(condition="{rpm}rpm"),
     base_url="https://raw.githubusercontent.com/ClarkGableWang/JNU-Bearing-Dataset/main/",
 )
 
@@ -141,7 +141,7 @@ MFPT = PublicSet(
     default_channels=("gs",),
     # The folder of analyses repeats a recording.
     derive=lambda fields: None if fields["folder"] else {},
-    default_task=Task(condition="all"),
+    default_task=PublicTask(condition="all"),
     base_url="https://web.archive.org/web/20250505045128id_/https://www.mfpt.org/wp-content/uploads/2020/02/",
     seen_real_files=True,
 )

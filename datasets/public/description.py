@@ -8,8 +8,11 @@ Fields = dict[str, str]
 
 
 @dataclass(frozen=True)
-class Task:
-    """A use of a set. The templates take a file's fields, which must fit the patterns in `where`."""
+class PublicTask:
+    """A way to label a set, such as `cwru:type`.
+
+    The templates take a file's fields, which must fit the patterns in `where`.
+    """
 
     summary: str = ""
     label: str = "{label}"
@@ -23,8 +26,9 @@ class Task:
 
 @dataclass(frozen=True)
 class PublicSet:
-    """`pattern` fits the end of a file's path in any letter case, and its groups are the file's fields.
+    """A public data set: its files, channels and tasks, and where to get it.
 
+    `pattern` fits the end of a file's path in any letter case, and its groups are the file's fields.
     `derive` adds fields that follow from those, or returns None for a file that is no part of the set. The
     rate comes from `channel_rates`, a `rate` field, `sample_rate` or the file, in that order. `channels` maps
     the names that users give to templates for the names or indices inside the files. What
@@ -45,8 +49,8 @@ class PublicSet:
     rate_inferred: bool = False
     channel_rates: Mapping[str, float] = field(default_factory=dict)
     derive: Callable[[Fields], Fields | None] = lambda fields: {}
-    default_task: Task = field(default_factory=Task)
-    tasks: Mapping[str, Task] = field(default_factory=dict)
+    default_task: PublicTask = field(default_factory=PublicTask)
+    tasks: Mapping[str, PublicTask] = field(default_factory=dict)
     known_bad: Mapping[str, str] = field(default_factory=dict)
     # For a set that keeps each channel in a file of its own: the end of that file's name, by channel.
     channel_files: Mapping[str, str] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """Public sets of gearboxes and pumps."""
 
-from faultgraph.datasets.public.description import PublicSet, Task
+from faultgraph.datasets.public.description import PublicSet, PublicTask
 
 XJTU_CITATION = "The PHMGNNBenchmark study, doi:10.1016/j.ymssp.2021.108653"
 XJTU_HOMEPAGE = "https://drive.google.com/drive/folders/1ejGZu9oeL1D9nKN07Q7z72O8eFrWQTay"
@@ -24,7 +24,7 @@ GEARBOX_BROKEN_TOOTH = PublicSet(
         if fields["code"] == "h"
         else {"label": "broken_tooth", "gear": "broken_gear"}
     ),
-    default_task=Task(condition="load{load}", specimen="{gear}"),
+    default_task=PublicTask(condition="load{load}", specimen="{gear}"),
     seen_real_files=True,
 )
 
@@ -39,7 +39,7 @@ PUMP_CAVITATION = PublicSet(
     file_count=45,
     channels={f"ch {place}": f"ch {place}" for place in range(5)},
     default_channels=tuple(f"ch {place}" for place in range(5)),
-    default_task=Task(specimen="pump"),
+    default_task=PublicTask(specimen="pump"),
     seen_real_files=True,
 )
 
@@ -62,8 +62,8 @@ SEU = PublicSet(
         "condition": "{speed}Hz_{load}V".format_map(fields),
     },
     tasks={
-        "gear": Task("the 5 gear classes", label="{fault}", where={"part": "gear"}),
-        "bearing": Task("the 5 bearing classes", label="{fault}", where={"part": "bearing"}),
+        "gear": PublicTask("the 5 gear classes", label="{fault}", where={"part": "gear"}),
+        "bearing": PublicTask("the 5 bearing classes", label="{fault}", where={"part": "bearing"}),
     },
     base_url="https://raw.githubusercontent.com/cathysiyu/Mechanical-datasets/master/gearbox/",
 )
@@ -82,7 +82,7 @@ XJTU_GEARBOX = PublicSet(
     default_channels=("y",),
     sample_rate=20480,
     derive=lambda fields: {"label": "{part}_{fault}".format_map(fields)},
-    default_task=Task(condition="1800rpm"),
+    default_task=PublicTask(condition="1800rpm"),
 )
 
 XJTU_SPURGEAR = PublicSet(
@@ -102,7 +102,7 @@ XJTU_SPURGEAR = PublicSet(
         "condition": f"{fields['speed']}Hz",
     },
     tasks={
-        "10": Task(
+        "10": PublicTask(
             "each pair of crack size and steady speed is a class",
             label="{label}_{condition}",
             condition="all",
@@ -131,7 +131,7 @@ SDUST = PublicSet(
         else f"{fields['rpm']}rpm_{fields['load'].upper()}",
     },
     tasks={
-        "steady": Task(
+        "steady": PublicTask(
             "the 12 conditions of constant speed and load from 1500 to 2000 rpm, which have every class",
             where={"rpm": "1500|1800|2000", "load": r"[\d.]+a"},
         )
@@ -153,5 +153,5 @@ WT_PLANETARY = PublicSet(
     default_channels=("vibration_1",),
     sample_rate=48000,
     derive=lambda fields: {"label": WT_CLASSES[fields["code"]]},
-    default_task=Task(condition="{speed}Hz", specimen="installation{installation}"),
+    default_task=PublicTask(condition="{speed}Hz", specimen="installation{installation}"),
 )
