@@ -1,4 +1,8 @@
 from .arrays import from_arrays as from_arrays
+from .bearings import Bearing as Bearing
+from .bearings import parse_bearing as parse_bearing
+from .corruptions import list_corruptions as list_corruptions
+from .corruptions import register_corruption as register_corruption
 from .dataset import Dataset as Dataset
 from .dataset import LabelledRecording as LabelledRecording
 from .dataset import Recording as Recording

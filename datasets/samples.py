@@ -9,7 +9,10 @@ import numpy as np
 from cachetools import cached
 from numpy.typing import NDArray
 
+from faultgraph.datasets.bearings import Bearing, parse_bearing, parse_speed
+from faultgraph.datasets.corruptions import Corruption, white_noise
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
+from faultgraph.datasets.errors import DataError
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,24 +36,26 @@ class Samples:
         return type(self)(self.recordings[index], self.starts[index], self.length)
 
     def labels(self, dataset: Dataset) -> NDArray[np.int64]:
+        """The index of each sample's true class."""
         return dataset.class_indices[self.recordings]
 
     def recording_ids(self, dataset: Dataset) -> NDArray[np.uint64]:
         return dataset.recording_ids[self.recordings]
 
     def ids(self, dataset: Dataset) -> NDArray[np.uint64]:
-        """Equal for the same stretch of the same signal, in any study."""
+        """A number for each sample, equal for the same stretch of the same signal in any study."""
         return self.recording_ids(dataset) + self.starts.astype(np.uint64) + np.uint64(self.length << 40)
 
     def read(
-        self, dataset: Dataset, snr_db: float | None = None, scale_by_recording: bool = False
+        self, dataset: Dataset, corruption: Corruption | float | None = None, scale_by_recording: bool = False
     ) -> NDArray[np.float32]:
         """The signals as one batch `[samples, channels, length]`.
 
-        White noise is added at `snr_db` below each channel's own power about its mean. It is seeded by the
-        sample's id, so every model meets the same noise. `scale_by_recording` is the papers' min-max scaling,
-        which tells a model what recording a sample is from.
+        A corruption is seeded by the sample's id, so every model meets the same draws. `scale_by_recording`
+        is the papers' min-max scaling, which tells a model what recording a sample is from.
         """
+        if isinstance(corruption, int | float):
+            corruption = white_noise(corruption)
         batch = np.empty((len(self), len(dataset.channels), self.length), dtype=np.float32)
         for signal, recording, start in zip(batch, self.recordings, self.starts, strict=True):
             signal[:] = dataset.recordings[recording].samples[:, start : start + self.length]
@@ -59,11 +64,38 @@ class Samples:
                 low, span = _extent(dataset.recordings[recording])
                 rows = self.recordings == recording
                 batch[rows] = (batch[rows] - low) / np.where(span > 0, span, 1)
-        if snr_db is not None:
+        if corruption is not None:
             for signal, seed in zip(batch, self.ids(dataset), strict=True):
-                deviation = signal.std(1, keepdims=True, dtype=np.float64) * 10 ** (-snr_db / 20)
-                signal += deviation * np.random.default_rng(seed).standard_normal(signal.shape, np.float32)
+                signal[:] = corruption(signal, seed)
         return batch
+
+    def metadata(self, dataset: Dataset, names: Iterable[str]) -> dict[str, NDArray[np.float64]]:
+        """A row per sample for each name: `sample_rate`, `speed_rpm`, or a `Bearing`'s `fault_orders`."""
+        used, rows = np.unique(self.recordings, return_inverse=True)
+        tables = {name: np.empty((len(used), 4) if name == "fault_orders" else len(used)) for name in names}
+        for name, table in tables.items():
+            for row, index in enumerate(used):
+                table[row] = _metadata(dataset, dataset.recordings[index], name)
+        return {name: table[rows] for name, table in tables.items()}
+
+
+def _metadata(dataset: Dataset, recording: LabelledRecording, name: str) -> float | Bearing:
+    column, given = {
+        "sample_rate": ("sample_rate_hz", dataset.sample_rate),
+        "speed_rpm": ("speed_rpm", recording.speed_rpm),
+        "fault_orders": ("bearing_type", recording.bearing_type),
+    }[name]
+    where = f"{recording.name} of {dataset.name}"
+    if given is None:
+        raise DataError(
+            f"The input needs {column}, and {where} has none. Add it to the manifest as a column."
+        )
+    try:
+        if name == "sample_rate":
+            return float(given)
+        return parse_speed(given) if name == "speed_rpm" else parse_bearing(given)
+    except DataError as error:
+        raise DataError(f"The {column} of {where}: {error}") from None
 
 
 @cached(WeakKeyDictionary(), key=lambda recording: recording)

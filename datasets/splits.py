@@ -3,11 +3,11 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 import numpy as np
-from annotated_types import Ge, Le
+from annotated_types import Ge, Le, Lt
 from numpy.typing import NDArray
 
 from faultgraph.datasets.dataset import Dataset
@@ -30,8 +30,11 @@ class Protocol:
     pooled: bool | None = None
     folds: Annotated[int, Ge(2), Le(100)] | None = None
     stride: Annotated[int, Ge(1), Le(2**40)] | None = None
-    budget: Annotated[int, Ge(2)] | None = None
+    budget: Annotated[int, Ge(1)] | None = None
     split_seed: Annotated[int, Ge(0)] = 0
+    class_budget: dict[str, int] | tuple[str, ...] | None = field(default=None, hash=False)
+    wrong_labels: Annotated[float, Ge(0), Lt(1)] = 0.0
+    unlabelled: Annotated[float, Ge(0), Lt(1)] = 0.0
 
     @property
     def sample_length(self) -> int:
@@ -46,6 +49,7 @@ class Partition:
     train: Samples
     validation: Samples
     tests: dict[str, Samples]
+    notes: tuple[str, ...] = ()
 
 
 Units = list[Samples]

@@ -6,10 +6,12 @@ from itertools import product
 
 import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
 from faultgraph.datasets.copies import shared_signals
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.errors import DataError
+from faultgraph.datasets.labels import told_labels, within_budget
 from faultgraph.datasets.samples import Samples, overlapping
 from faultgraph.datasets.splits import Partition, Protocol, Splitter
 
@@ -21,7 +23,14 @@ MAX_TRAINING_SAMPLES = 10_000_000
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """One model's data. An epoch draws `epoch_samples` from `train`, which under a budget holds fewer."""
+    """The samples that one model trains on and is tested on.
+
+    An epoch draws `epoch_samples` from `train`, which under a budget holds fewer. `validation` is empty with
+    one label a class. Training must read `train_labels` and `validation_labels`, of which some may be wrong
+    on purpose. `train_domains` has each training sample's index into `domains`, its conditions or rigs.
+    `unlabelled` has the samples that are given without labels for each test, if any are. `notes` tell a
+    reader what the split had to do.
+    """
 
     train_on: str
     train: Samples
@@ -29,26 +38,32 @@ class Task:
     tests: dict[str, Samples]
     stride: int
     epoch_samples: int
+    train_labels: NDArray[np.int64]
+    validation_labels: NDArray[np.int64]
+    domains: tuple[str, ...]
+    train_domains: NDArray[np.int64]
+    unlabelled: dict[str, Samples]
+    notes: tuple[str, ...] = ()
 
     def digest(self, dataset: Dataset) -> str:
-        """Covers the content and label of every sample, and nothing else of the data set."""
+        """A hash of the content and label of every labelled sample, and of nothing else in the data set."""
         about = (dataset.classes, dataset.sample_rate, list(self.tests), self.stride, self.epoch_samples)
         digest = xxhash.xxh3_128(repr(about).encode())
-        for side in [self.train, self.validation, *self.tests.values()]:
-            digest.update(b"side" + side.ids(dataset).tobytes() + side.labels(dataset).tobytes())
+        sides = [(self.train, self.train_labels), (self.validation, self.validation_labels)]
+        for side, labels in sides + [(test, test.labels(dataset)) for test in self.tests.values()]:
+            digest.update(b"side" + side.ids(dataset).tobytes() + labels.tobytes())
         return digest.hexdigest()
 
 
 def make_tasks(dataset: Dataset, protocol: Protocol) -> list[Task]:
-    """Splits first, then cuts. No raw point lies on two sides of a task, and each side has every class."""
+    """The tasks of a protocol. Recordings are split first and cut later, so no point lies on two sides."""
     if len(dataset.classes) < 2:
         raise DataError(f"{dataset.name} has only the class {dataset.classes[0]}; a diagnosis needs two.")
-    return [_task(dataset, partition, protocol) for partition in Splitter(dataset, protocol).partitions()]
+    return [make_task(dataset, partition, protocol) for partition in Splitter(dataset, protocol).partitions()]
 
 
-def _task(dataset: Dataset, partition: Partition, protocol: Protocol) -> Task:
+def make_task(dataset: Dataset, partition: Partition, protocol: Protocol) -> Task:
     _require_every_class(dataset, partition, protocol)
-    _require_no_shared_signal(dataset, partition)
     length = protocol.sample_length
     typical = float(np.median(np.bincount(partition.train.labels(dataset))))
     stride = protocol.stride or length // min(MAX_OVERLAP, math.ceil(ENOUGH_PER_CLASS / typical))
@@ -56,32 +71,67 @@ def _task(dataset: Dataset, partition: Partition, protocol: Protocol) -> Task:
         raise DataError(
             f"stride={stride} gives over {MAX_TRAINING_SAMPLES:,} training samples; raise stride."
         )
-    train = partition.train if stride == length else overlapping(partition.train, stride)
-    validation, epoch_samples = partition.validation, len(train)
-    if protocol.budget:
-        train, validation = _within_budget(dataset, partition, protocol.budget, protocol.split_seed)
-        stride = length
-    return Task(partition.train_on, train, validation, partition.tests, stride, epoch_samples)
+
+    def cut(disjoint: Samples) -> Samples:
+        return disjoint if stride == length else overlapping(disjoint, stride)
+
+    tests, unlabelled = dict(partition.tests), {}
+    if protocol.unlabelled:
+        for name, target in partition.tests.items():
+            given, tests[name] = _set_aside(dataset, target, protocol.unlabelled)
+            unlabelled[name] = _shuffled(dataset, cut(given))
+            _require_no_shared_signal(dataset, given, tests[name])
+    _require_no_shared_signal(
+        dataset, Samples.join([partition.train, partition.validation]), Samples.join(tests.values())
+    )
+
+    train = cut(partition.train)
+    epoch_samples = len(train)
+    if protocol.budget or protocol.class_budget:
+        partition = within_budget(dataset, partition, protocol)
+        train, stride = partition.train, length
+    return Task(
+        partition.train_on,
+        train,
+        partition.validation,
+        tests,
+        stride,
+        epoch_samples,
+        told_labels(dataset, train, partition.train, protocol),
+        told_labels(dataset, partition.validation, partition.validation, protocol),
+        *_domains(dataset, train, protocol),
+        unlabelled,
+        partition.notes,
+    )
 
 
-def _within_budget(dataset: Dataset, partition: Partition, budget: int, seed: int) -> tuple[Samples, Samples]:
-    """`budget` disjoint samples per class, about a quarter of them for validation."""
-    rng = np.random.default_rng(seed)
-    train = partition.train[rng.permutation(len(partition.train))]
-    validation = partition.validation[rng.permutation(len(partition.validation))]
-    train_labels, validation_labels = train.labels(dataset), validation.labels(dataset)
-    chosen_train, chosen_validation = [], []
-    for index, label in enumerate(dataset.classes):
-        to_fit, to_choose = train[train_labels == index], validation[validation_labels == index]
-        if budget > len(to_fit) + len(to_choose):
-            raise DataError(
-                f"budget={budget} is more than the {len(to_fit) + len(to_choose)} disjoint samples of class "
-                f"{label} on the training side of {partition.train_on}; lower budget, window or nodes."
-            )
-        held = max(min(max(1, budget // 4), len(to_choose)), budget - len(to_fit))
-        chosen_train.append(to_fit[: budget - held])
-        chosen_validation.append(to_choose[:held])
-    return Samples.join(chosen_train), Samples.join(chosen_validation)
+def _set_aside(dataset: Dataset, target: Samples, share: float) -> tuple[Samples, Samples]:
+    """The first `share` of each recording's samples, and the rest. No label is read."""
+    target = target[np.lexsort((target.starts, target.recordings))]
+    _, first, owner, counts = np.unique(target.recordings, True, True, True)
+    wanted = np.clip(np.floor(share * counts + 0.5), 1, counts - 1)
+    # Recordings of one sample cannot be divided, so a share of them is given whole, chosen by their content.
+    single = np.flatnonzero(counts == 1)
+    by_content = single[np.argsort(target.ids(dataset)[first[single]])]
+    wanted[by_content[: min(int(share * len(single) + 0.5), len(single) - 1)]] = 1
+    given = np.arange(len(target)) - first[owner] < wanted[owner]
+    if not given.any():
+        raise DataError(f"unlabelled={share:g} is less than one sample; raise it, or lower window or nodes.")
+    return target[given], target[~given]
+
+
+def _shuffled(dataset: Dataset, samples: Samples) -> Samples:
+    """An order that depends on the signals alone, since the order of files often follows their classes."""
+    _, by_content = np.unique(samples.ids(dataset), return_index=True)
+    return samples[np.random.default_rng(0).permutation(by_content)]
+
+
+def _domains(
+    dataset: Dataset, train: Samples, protocol: Protocol
+) -> tuple[tuple[str, ...], NDArray[np.int64]]:
+    used, rows = np.unique(train.recordings, return_inverse=True)
+    names, index = np.unique([dataset.recordings[i].condition for i in used], return_inverse=True)
+    return tuple(names.tolist()), index[rows]
 
 
 def _require_every_class(dataset: Dataset, partition: Partition, protocol: Protocol) -> None:
@@ -97,10 +147,9 @@ def _require_every_class(dataset: Dataset, partition: Partition, protocol: Proto
             )
 
 
-def _require_no_shared_signal(dataset: Dataset, partition: Partition) -> None:
+def _require_no_shared_signal(dataset: Dataset, seen: Samples, test: Samples) -> None:
     """One signal in two files, whole or in part, would be tested on after being trained on."""
-    known = {*partition.train.recordings.tolist(), *partition.validation.recordings.tolist()}
-    tested = {index for samples in partition.tests.values() for index in samples.recordings.tolist()}
+    known, tested = set(seen.recordings.tolist()), set(test.recordings.tolist())
     for copies in shared_signals(dataset):
         for first, second in product(sorted(known & copies), sorted(tested & copies)):
             if first != second:

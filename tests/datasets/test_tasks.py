@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.signal import resample_poly
 
 from faultgraph.datasets import from_arrays
+from faultgraph.datasets.corruptions import white_noise
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.samples import disjoint_samples, overlapping
@@ -204,8 +205,8 @@ def test_noise_has_the_asked_power_about_the_mean_and_belongs_to_the_sample():
     tone = (1000 + 3 * np.sin(np.arange(80_000) / 5))[None].astype(np.float32)
     dataset = Dataset("tone", (LabelledRecording("t", tone, "t", "a"),), ("a",), ("all",), ("s",), None)
     samples = disjoint_samples(dataset, 0, 20_000)
-    clean, noisy = samples.read(dataset), samples.read(dataset, snr_db=-4)
+    clean, noisy = samples.read(dataset), samples.read(dataset, white_noise(-4))
     assert 10 * np.log10(clean.var(2) / (noisy - clean).var(2)) == pytest.approx(-4, abs=0.15)
-    np.testing.assert_array_equal(samples[2:3].read(dataset, snr_db=-4), noisy[2:3])
+    np.testing.assert_array_equal(samples[2:3].read(dataset, white_noise(-4)), noisy[2:3])
     assert abs(np.corrcoef((noisy - clean)[:2, 0])[0, 1]) < 0.03
     np.testing.assert_array_equal(samples.read(dataset).ravel(), tone.ravel())
