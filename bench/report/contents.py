@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from faultgraph.bench.report import evidence
+from faultgraph.bench.report.answers import Answer, answers
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.figures import accuracy as accuracy_figures
 from faultgraph.bench.report.figures import attention, curves, embeddings, matrices, ranks
 from faultgraph.bench.report.figures.sheet import Plot
-from faultgraph.bench.report.findings import Finding, findings
-from faultgraph.bench.report.scenarios import Scenario, grouped, scenarios_of
+from faultgraph.bench.report.scenarios import Scenario, experiments, scenarios_of
 from faultgraph.bench.report.series import noise_series, sweep_series
-from faultgraph.bench.report.showcase import Exhibits, Showcase
+from faultgraph.bench.report.showcase import PanelRuns, Showcase
 from faultgraph.bench.report.tables import accuracy, costs
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.tables.table import Table
@@ -24,9 +24,11 @@ SLOW_SECTIONS = ("Features", "Errors", "Attention", "Training")  # the slowest f
 
 
 @dataclass(frozen=True)
-class Answer:
+class Overview:
+    """The answers for one scenario."""
+
     title: str
-    findings: list[Finding]
+    answers: list[Answer]
 
 
 @dataclass(frozen=True)
@@ -34,19 +36,17 @@ class Remark:
     text: str
 
 
-Item = Answer | Remark | Table | Plot
+Item = Overview | Remark | Table | Plot
 
 
 class Contents:
-    """Items are made as they are asked for, so that only one figure is in memory at a time."""
+    """The sections of a report. Items are made when asked for, so only one figure is in memory at a time."""
 
     def __init__(self, results: StudyResults, choices: Choices) -> None:
         self.results, self.choices = results, choices
         self.scenarios = scenarios_of(results)
         self.clean = [scenario for scenario in self.scenarios if scenario.clean]
-        self.experiments = list(
-            grouped(self.clean, [scenario.experiment for scenario in self.clean]).values()
-        )
+        self.experiments = experiments(self.clean)
         # Every data set and split has its turn before a second value of a sweep does.
         firsts = [experiment[0] for experiment in self.experiments]
         by_turn = firsts + [scenario for scenario in self.clean if scenario not in firsts]
@@ -74,7 +74,7 @@ class Contents:
 
     def _answer(self) -> Iterator[Item | None]:
         for scenario in self.featured:
-            yield Answer(scenario.title(), findings(scenario))
+            yield Overview(scenario.title(), answers(scenario))
             yield accuracy.ranking_table(scenario)
             yield accuracy_figures.ranking_plot(scenario) if scenario in self.drawn else None
             yield from _comparisons(scenario)
@@ -154,17 +154,17 @@ class Contents:
             if scenario not in self.featured:
                 yield accuracy.ranking_table(scenario)
                 yield from _comparisons(scenario)
-                yield accuracy.conditions_table(scenario) if len(scenario.tasks) > 1 else None
+                yield accuracy.conditions_table(scenario) if len(scenario.by_task) > 1 else None
                 yield accuracy.summary_table(scenario) if scenario.clean else None
 
-    def _across_inputs(self, kind: str) -> Iterator[tuple[str, str, Exhibits]]:
-        """For each main model that was given several inputs: a name, a subject and one panel per input."""
+    def _across_inputs(self, kind: str) -> Iterator[tuple[str, str, PanelRuns]]:
+        """A name, a subject and one panel per input, for each main model that was given several inputs."""
         for experiment in self.experiments:
             first = next(
                 (showcase for showcase in self.showcases if showcase.scenario is experiment[0]), None
             )
             for main in first.models if first else []:
-                panels: Exhibits = {}
+                panels: PanelRuns = {}
                 for scenario in experiment:
                     for contender in (c for c in scenario.contenders if c.model == main.model):
                         title = f"{main.model}{contender.marks}, {contender.first.input} input"

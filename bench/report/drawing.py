@@ -7,7 +7,7 @@ from pathlib import Path
 from faultgraph.bench.hardware.environment import usable_cores
 from faultgraph.bench.hardware.processes import start_process
 from faultgraph.bench.report.choices import Choices
-from faultgraph.bench.report.contents import SLOW_SECTIONS, Answer, Contents, Item, Remark
+from faultgraph.bench.report.contents import SLOW_SECTIONS, Contents, Item, Overview, Remark
 from faultgraph.bench.report.figures.sheet import Plot, figure_style
 from faultgraph.bench.results.manifest import Manifest
 from faultgraph.bench.results.study_results import StudyResults
@@ -16,6 +16,8 @@ from faultgraph.bench.tables.table import Table
 
 @dataclass(frozen=True)
 class Picture:
+    """A rendered figure."""
+
     name: str
     caption: str
     png: bytes
@@ -23,11 +25,11 @@ class Picture:
     inches: tuple[float, float]
 
 
-Drawn = Answer | Remark | Table | Picture
+Drawn = Overview | Remark | Table | Picture
 
 
 def draw_sections(results: StudyResults, choices: Choices) -> dict[str, list[Drawn]]:
-    """Each spare core takes one of the slow sections, and this process the rest."""
+    """The items of each section. Each spare core draws one of the slow ones, and this process the rest."""
     sections = dict(Contents(results, choices).sections())
     helpers = {title: start_process() for title in SLOW_SECTIONS[: usable_cores() - 1]}
     try:
@@ -58,7 +60,7 @@ def _draw(item: Item) -> Drawn:
 
 
 def figure_labels(manifest: Manifest) -> list[str]:
-    """Whatever text of the user's a figure may have to draw."""
+    """The user's texts that a figure may have to draw."""
     labels = {
         text
         for row in manifest.rows

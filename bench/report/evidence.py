@@ -4,40 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from faultgraph.bench.report.scenarios import Contender, Scenario, Selection, grouped, swept_values
-from faultgraph.bench.statistics import NOT_ENOUGH_EVIDENCE, Difference, paired_difference
-from faultgraph.bench.statistics.comparisons import holm
-from faultgraph.bench.statistics.crossed import ALPHA
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """`difference.verdict` comes before the correction; `p` and `verdict` come after it."""
-
-    difference: Difference
-    p: float
-    verdict: str
+from faultgraph.bench.report.scenarios import Contender, Scenario, Selection, swept_values
+from faultgraph.bench.results.grouping import grouped
+from faultgraph.bench.statistics import Difference, holm_verdicts, paired_difference
 
 
 @dataclass(frozen=True)
 class Question:
-    """Some contenders, each less the `reference`."""
+    """The differences of some contenders from a `reference`, after Holm's correction."""
 
     reference: Contender
-    answers: dict[Contender, Comparison]
+    answers: dict[Contender, Difference]
 
     def judged(self, verdict: str) -> list[Contender]:
         return [contender for contender, answer in self.answers.items() if answer.verdict == verdict]
 
 
-def compare(pairs: Sequence[tuple[Selection, Selection]], unseen: int = 0) -> list[Comparison]:
-    """`unseen` more tests count towards the correction."""
-    found = [paired_difference(one.results, one.numbers, other.numbers) for one, other in pairs]
-    adjusted = holm([difference.p for difference in found] + [1.0] * unseen)
-    return [
-        Comparison(difference, p, NOT_ENOUGH_EVIDENCE if p >= ALPHA else difference.verdict)
-        for difference, p in zip(found, adjusted.tolist(), strict=False)
-    ]
+def compare(pairs: Sequence[tuple[Selection, Selection]], unseen: int = 0) -> list[Difference]:
+    """The first of each pair less the second. `unseen` more tests count towards the correction."""
+    return holm_verdicts([paired_difference(a.results, a.numbers, b.numbers) for a, b in pairs], unseen)
 
 
 def _ask(reference: Contender, others: Sequence[Contender], unseen: int = 0) -> Question:
@@ -64,20 +49,17 @@ def against_reference(scenario: Scenario) -> Question:
 
 
 def uses_graph(contender: Contender) -> bool:
-    settings = contender.first.settings
-    if "graph" in settings:
-        return settings["graph"] != "none"
-    return contender.info.role in ("paper", "ours", "ablation", "stand-in")
+    return True in contender.values("uses_graph")
 
 
 @lru_cache(maxsize=8)
 def against_graph_free(scenario: Scenario) -> list[Question]:
     """Each graph model against a control that differs in neither input nor recipe; a question per control."""
     graphs = [contender for contender in scenario.ranked if uses_graph(contender)]
-    pairs = [(graph, control) for graph in graphs if (control := _control_of(graph, scenario))]
-    answers = zip((graph for graph, _ in pairs), compare(pairs), strict=True)
-    by_control = grouped(answers, [control for _, control in pairs])
-    return [Question(control, dict(answers)) for control, answers in by_control.items()]
+    controls = {graph: control for graph in graphs if (control := _control_of(graph, scenario))}
+    answers = dict(zip(controls, compare(list(controls.items())), strict=True))
+    by_control = grouped(controls, controls.__getitem__)
+    return [Question(control, {c: answers[c] for c in group}) for control, group in by_control.items()]
 
 
 def _control_of(graph: Contender, scenario: Scenario) -> Contender | None:

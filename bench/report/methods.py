@@ -1,9 +1,10 @@
 """The methods paragraph, the sources and the environment, from what the study recorded."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from faultgraph.bench.report.scenarios import STAND_IN, Scenario, Selection, decibels, grouped, scenarios_of
+from faultgraph.bench.report.scenarios import STAND_IN, Scenario, decibels, experiments, scenarios_of
+from faultgraph.bench.results.grouping import grouped
 from faultgraph.bench.results.manifest import Manifest, Row
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.tables.text import count, listed, setting_text
@@ -38,9 +39,7 @@ _SCHEDULES = {
 
 def methods(results: StudyResults) -> list[str]:
     """A paragraph on each data set and split, and one on the statistics."""
-    scenarios = scenarios_of(results)
-    experiments = grouped(scenarios, [scenario.experiment for scenario in scenarios]).values()
-    return [*(" ".join(_experiment(experiment)) for experiment in experiments), _statistics(results)]
+    return [*(" ".join(_experiment(one)) for one in experiments(scenarios_of(results))), _statistics(results)]
 
 
 def _experiment(scenarios: list[Scenario]) -> Iterator[str]:
@@ -63,11 +62,10 @@ def _experiment(scenarios: list[Scenario]) -> Iterator[str]:
     if budget := _values(rows, "budget"):
         yield f"Each class had {budget} labelled samples, validation included."
     yield from (text for name, text in _SCALINGS.items() if name in _values(rows, "scaling"))
-    inputs = _by_models(rows, [_INPUTS.get(row.input, row.input) for row in rows])
+    inputs = _by_models(rows, lambda row: _INPUTS.get(row.input, row.input))
     yield f"The input was {listed(text + (f' ({who})' if who else '') for text, who in inputs.items())}."
     trained = [row for row in rows if row.settings.get("epochs")]
-    recipes = [_recipe(row.settings) + _augmentation(row.settings) for row in trained]
-    for recipe, who in _by_models(trained, recipes).items():
+    for recipe, who in _by_models(trained, lambda r: _recipe(r.settings) + _augmentation(r.settings)).items():
         yield f"{f'For {who}, training used' if who else 'All networks were trained with'} {recipe}."
     if trained:
         yield "The epoch was chosen on validation samples from the training side."
@@ -77,7 +75,7 @@ def _experiment(scenarios: list[Scenario]) -> Iterator[str]:
 
 
 def _noise(scenarios: list[Scenario]) -> Iterator[str]:
-    for side, noisy in grouped(scenarios, [scenario.first.noise for scenario in scenarios]).items():
+    for side, noisy in grouped(scenarios, lambda scenario: scenario.first.noise).items():
         levels = listed(map(decibels, sorted({scenario.first.snr_db or 0.0 for scenario in noisy})))
         samples = "training and test samples" if side == "both" else "test samples only"
         yield f"White noise was added to the raw {samples}, at an SNR of {levels}."
@@ -113,7 +111,7 @@ def _augmentation(settings: dict[str, Any]) -> str:
 
 
 def _statistics(results: StudyResults) -> str:
-    seeds = len(Selection(results, list(range(len(results.manifest.rows)))).seeds)
+    seeds = len({row.seed for row in results.manifest.rows})
     version = results.manifest.environment.get("versions", {}).get("faultgraph", "")
     return (
         f"Each model was run with {count(seeds, 'seed')} in {f'faultgraph {version}'.strip()}, and all were "
@@ -131,10 +129,13 @@ def _values(rows: list[Row], key: str) -> str:
     return " or ".join(values)
 
 
-def _by_models(rows: list[Row], texts: list[str]) -> dict[str, str]:
+def _by_models(rows: list[Row], describe: Callable[[Row], str]) -> dict[str, str]:
     """Each text with the models that it holds for, which is empty if there is no other text."""
-    groups = grouped((row.model for row in rows), texts)
-    return {text: listed(dict.fromkeys(models)) if len(groups) > 1 else "" for text, models in groups.items()}
+    groups = grouped(rows, describe)
+    return {
+        text: listed(dict.fromkeys(row.model for row in members)) if len(groups) > 1 else ""
+        for text, members in groups.items()
+    }
 
 
 def sources(manifest: Manifest) -> list[tuple[str, str]]:
@@ -146,8 +147,8 @@ def sources(manifest: Manifest) -> list[tuple[str, str]]:
     cited += [
         (name + STAND_IN * (not model.faithful), model.source) for name, model in manifest.models.items()
     ]
-    groups = grouped((name for name, _ in cited), (_source(source) for _, source in cited))
-    return [(", ".join(names), source) for source, names in groups.items()]
+    groups = grouped(cited, lambda entry: _source(entry[1]))
+    return [(", ".join(name for name, _ in entries), source) for source, entries in groups.items()]
 
 
 def _source(text: str) -> str:

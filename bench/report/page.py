@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from faultgraph.bench.report import methods
 from faultgraph.bench.report.choices import Choices
-from faultgraph.bench.report.contents import OTHER_TABLES, Answer, Remark
+from faultgraph.bench.report.contents import OTHER_TABLES, Overview, Remark
 from faultgraph.bench.report.drawing import Drawn, Picture, draw_sections
 from faultgraph.bench.report.scenarios import marks, scenarios_of
 from faultgraph.bench.results.manifest import Manifest
@@ -63,7 +63,7 @@ class _Files:
 
     def add(self, item: Drawn) -> dict[str, Any]:
         """Keeps the item's files, and returns what the page needs to show it."""
-        if isinstance(item, Answer | Remark):
+        if isinstance(item, Overview | Remark):
             return {"kind": type(item).__name__, "item": item}
         folder = "tables" if isinstance(item, Table) else "figures"
         self._counts[folder] += 1

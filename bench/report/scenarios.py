@@ -1,22 +1,19 @@
-"""A study's rows, grouped as the report shows them, with the marks that must follow their numbers."""
+"""A study's groups of rows, with the statistics, names and marks that the report shows of them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from faultgraph.bench.report import palette
+from faultgraph.bench.results.grouping import ContenderKey, Key, TaskKey, group_rows, grouped
 from faultgraph.bench.results.manifest import DatasetInfo, ModelInfo, Row
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.statistics import Summary, summarise
-from faultgraph.bench.tables.text import one_line
+from faultgraph.bench.tables.text import one_line, setting_text
 
 STAND_IN, FAILED = "†", "‡"
-
-Task = tuple[str, str]
-Item = TypeVar("Item")
-Key = TypeVar("Key")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +29,7 @@ class Selection:
 
     @property
     def first(self) -> Row:
-        return self.results.manifest.rows[self.numbers[0]]
+        return self.rows[0]
 
     @cached_property
     def failed(self) -> bool:
@@ -43,31 +40,39 @@ class Selection:
         return summarise(self.results, self.numbers)
 
     @cached_property
-    def tasks(self) -> list[Task]:
-        return list(dict.fromkeys((row.train_on, row.test_on) for row in self.rows))
+    def by_task(self) -> "dict[TaskKey, Selection]":
+        return self.by(lambda row: row.task)
 
     @cached_property
     def seeds(self) -> list[int]:
         return sorted({row.seed for row in self.rows})
 
+    def by(self, key: Callable[[Row], Key]) -> "dict[Key, Selection]":
+        groups = grouped(self.numbers, lambda number: key(self.results.manifest.rows[number]))
+        return {name: Selection(self.results, numbers) for name, numbers in groups.items()}
+
     def summary(self, measure: str) -> Summary:
         return self.accuracy if measure == "accuracy" else summarise(self.results, self.numbers, measure)
 
     def values(self, column: str) -> list[Any]:
-        """The distinct values that the rows which have not failed have in a column of the results."""
+        """The distinct values of a column of the results, without the missing ones."""
         return list(self.results.table[column].take(self.numbers).dropna().unique())
+
+
+def joined(selections: Sequence[Selection]) -> Selection:
+    return Selection(selections[0].results, [number for part in selections for number in part.numbers])
 
 
 @dataclass(frozen=True, eq=False)
 class Contender(Selection):
-    """The rows of one model in one variant. `place` is the variant's among the model's."""
+    """The rows of one model in one variant. `place` numbers the variants of a model from 0."""
 
-    variant: str = ""
+    key: ContenderKey
     place: int = 0
 
     @property
     def model(self) -> str:
-        return self.first.model
+        return self.key.model
 
     @property
     def info(self) -> ModelInfo:
@@ -75,7 +80,7 @@ class Contender(Selection):
 
     @property
     def name(self) -> str:
-        return one_line(f"{self.model} ({self.variant})" if self.variant else self.model)
+        return str(self.key)
 
     @property
     def label(self) -> str:
@@ -91,30 +96,29 @@ class Contender(Selection):
         return {"color": palette.colour(index), "marker": palette.marker(index + self.place)}
 
     @cached_property
-    def by_task(self) -> dict[Task, Selection]:
-        groups = grouped(self.numbers, [(row.train_on, row.test_on) for row in self.rows])
-        return {task: Selection(self.results, numbers) for task, numbers in groups.items()}
-
-    @cached_property
     def by_seed(self) -> dict[int, float]:
         """Each seed's accuracy, averaged over the tasks; NaN if one of them failed."""
         accuracy = self.results.table["accuracy"].to_numpy(float)
-        groups = grouped(self.numbers, [row.seed for row in self.rows])
-        return {seed: float(accuracy[numbers].mean()) for seed, numbers in groups.items()}
+        seeds = self.by(lambda row: row.seed)
+        return {seed: float(accuracy[part.numbers].mean()) for seed, part in seeds.items()}
+
+
+def contenders_of(whole: Selection, key: Callable[[Row], ContenderKey]) -> list[Contender]:
+    groups = whole.by(key)
+    variants = grouped(groups, lambda name: name.model)
+    return [
+        Contender(whole.results, part.numbers, name, variants[name.model].index(name))
+        for name, part in groups.items()
+    ]
 
 
 @dataclass(frozen=True, eq=False)
 class Scenario(Selection):
-    """Rows that faced the same test: one data set, split, study-wide sweep and noise level."""
+    """Rows that faced the same test: one data set, split, study-wide sweep and corruption."""
 
     @cached_property
     def contenders(self) -> list[Contender]:
-        groups = grouped(self.numbers, [(row.model, row.variant) for row in self.rows])
-        variants = grouped([variant for _, variant in groups], [model for model, _ in groups])
-        return [
-            Contender(self.results, numbers, variant, variants[model].index(variant))
-            for (model, variant), numbers in groups.items()
-        ]
+        return contenders_of(self, lambda row: row.contender)
 
     @cached_property
     def ranked(self) -> list[Contender]:
@@ -130,12 +134,8 @@ class Scenario(Selection):
         return self.first.snr_db is None
 
     @property
-    def experiment(self) -> tuple[str, str]:
-        return self.first.dataset, self.first.split
-
-    @property
     def _sweep(self) -> str:
-        return ", ".join(part for part in self.first.sweep.split(", ") if not part.startswith("split="))
+        return settings_text(swept_values(self.first, self.first.sweep_keys))
 
     def title(self, sweep: bool = True) -> str:
         row = self.first
@@ -145,44 +145,45 @@ class Scenario(Selection):
 
     def stem(self, kind: str, *more: str, sweep: bool = True) -> str:
         """A file name that holds what tells this scenario from the study's others."""
-        row = self.first
-        experiments = {scenario.experiment for scenario in scenarios_of(self.results)}
+        row, manifest = self.first, self.results.manifest
         parts = [
             *[kind, *more],
-            row.dataset if len({dataset for dataset, _ in experiments}) > 1 else "",
-            row.split if len({split for _, split in experiments}) > 1 else "",
+            row.dataset if len(manifest.datasets) > 1 else "",
+            row.split if len({one.first.split for one in scenarios_of(self.results)}) > 1 else "",
             self._sweep if sweep else "",
             "" if self.clean else f"snr {row.snr_db:g}".replace("-", "minus"),
         ]
         return "-".join(re.findall(r"[a-z0-9_]+", " ".join(parts).lower()))[:120]
 
-    def find(self, base: str) -> Contender | None:
-        return next((contender for contender in self.contenders if contender.info.base == base), None)
-
 
 @lru_cache(maxsize=1)  # the terminal's summary and the report then share their statistics
 def scenarios_of(results: StudyResults) -> list[Scenario]:
-    rows = results.manifest.rows
-    groups = grouped(range(len(rows)), [(row.dataset, row.split, row.sweep, row.snr_db) for row in rows])
-    return [Scenario(results, numbers) for numbers in groups.values()]
+    groups = group_rows(results.manifest.rows).values()
+    return [Scenario(results, [n for numbers in group.values() for n in numbers]) for group in groups]
 
 
-def noise_levels(scenario: Scenario) -> list[Scenario]:
-    """A clean scenario under noise, from the loudest noise to the faintest."""
-    key = (scenario.experiment, scenario.first.sweep)
+def experiments(scenarios: Iterable[Scenario]) -> list[list[Scenario]]:
+    """The scenarios, grouped by data set and split."""
+    return list(grouped(scenarios, lambda one: (one.first.dataset, one.first.split)).values())
+
+
+def noise_levels(clean: Scenario) -> list[Scenario]:
+    """The scenarios that add noise to a clean one, from the loudest noise to the faintest."""
+    key = clean.first.scenario
     noisy = [
-        s for s in scenarios_of(scenario.results) if not s.clean and (s.experiment, s.first.sweep) == key
+        one
+        for one in scenarios_of(clean.results)
+        if not one.clean and one.first.scenario._replace(corruption="", snr_db=None) == key
     ]
-    return sorted(noisy, key=lambda s: s.first.snr_db or 0.0)
+    return sorted(noisy, key=lambda one: one.first.snr_db or 0.0)
 
 
 def marks(selections: Sequence[Selection]) -> list[str]:
     """The notes without which the numbers of these rows would mislead."""
-    manifest = selections[0].results.manifest
-    rows = [row for selection in selections for row in selection.rows]
+    manifest, rows = selections[0].results.manifest, joined(selections).rows
     optimistic = [row for row in rows if row.optimistic]
     applies = {
-        "Simulated data.": any(manifest.datasets[name].simulated for name in {row.dataset for row in rows}),
+        "Simulated data.": any(manifest.datasets[row.dataset].simulated for row in rows),
         "Optimistic split: training and test samples are drawn at random from the same recordings.": any(
             row.split == "random" for row in optimistic
         ),
@@ -190,32 +191,26 @@ def marks(selections: Sequence[Selection]) -> list[str]:
             row.split != "random" or row.settings.get("scaling") == "recording" for row in optimistic
         ),
         f"{STAND_IN} Stand-in: our interpretation, not its authors' model.": any(
-            not manifest.models[name].faithful for name in {row.model for row in rows}
+            not manifest.models[row.model].faithful for row in rows
         ),
         f"{FAILED} Has failed runs, which no mean hides.": any(row.error for row in rows),
     }
     return [note for note, true in applies.items() if true]
 
 
-def swept_values(row: Row) -> dict[str, Any]:
-    """Without the values that a search chose, and the split, whose values are experiments of their own."""
-    named = f", {row.sweep}, {row.variant}"
-    return {key: value for key, value in row.swept.items() if f", {key}=" in named and key != "split"}
+def swept_values(row: Row, keys: Sequence[str] | None = None) -> dict[str, Any]:
+    """The row's values of `keys`, or of all swept settings, but for the split, which titles name anyway."""
+    keys = row.sweep_keys + row.variant_keys if keys is None else keys
+    return {key: row.swept[key] for key in keys if key != "split"}
 
 
-def task_name(task: Task) -> str:
-    train_on, test_on = task
-    if train_on == test_on or train_on == "others" or test_on.startswith("fold "):
-        return one_line(test_on) or "all"
-    return one_line(f"{train_on} → {test_on}")
+def settings_text(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={setting_text(value)}" for key, value in settings.items())
+
+
+def task_name(row: Row) -> str:
+    return one_line(f"{row.train_on} → {row.test_on}" if row.split == "transfer" else row.test_on) or "all"
 
 
 def decibels(snr_db: float | None) -> str:
     return "clean" if snr_db is None else f"{snr_db:g} dB".replace("-", "−")
-
-
-def grouped(items: Iterable[Item], keys: Iterable[Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
-    for item, key in zip(items, keys, strict=True):
-        groups.setdefault(key, []).append(item)
-    return groups

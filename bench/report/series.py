@@ -8,79 +8,64 @@ from faultgraph.bench.report.scenarios import (
     Contender,
     Scenario,
     Selection,
+    contenders_of,
     decibels,
-    grouped,
+    joined,
     marks,
     noise_levels,
+    settings_text,
     swept_values,
 )
+from faultgraph.bench.results.grouping import ContenderKey
+from faultgraph.bench.results.manifest import Row
 from faultgraph.bench.tables.text import listed, setting_text
 
 
 @dataclass(frozen=True)
-class Line:
-    """`whole` holds the rows of all `points`, which are keyed by their heading."""
-
-    whole: Contender
-    points: dict[str, Selection]
-
-
-@dataclass(frozen=True)
 class Series:
-    """`positions` maps each heading to its value on the axis."""
+    """Each contender's line of points by heading. `positions` maps a heading to its value on the axis."""
 
     name: str
     axis: str
     title: str
     positions: dict[str, Any]
-    lines: list[Line]
+    lines: dict[Contender, dict[str, Selection]]
     notes: list[str]
 
 
 def noise_series(scenario: Scenario) -> Series | None:
-    noisy = noise_levels(scenario)
-    if not noisy:
+    levels = [*noise_levels(scenario), scenario]
+    if len(levels) == 1:
         return None
-    lines = []
-    for contender in scenario.contenders:
-        points: dict[str, Selection] = {
-            decibels(level.first.snr_db): other
-            for level in [*noisy, scenario]
-            for other in level.contenders
-            if other.name == contender.name
-        }
-        numbers = [number for point in points.values() for number in point.numbers]
-        lines.append(Line(Contender(scenario.results, numbers, contender.variant, contender.place), points))
-
-    both = noisy[0].first.noise == "both"
+    contenders = contenders_of(joined(levels), lambda row: row.contender)
+    lines = {contender: contender.by(lambda row: decibels(row.snr_db)) for contender in contenders}
+    both = scenario.first.noise == "both"
     notes = [f"Noise was added to {'training and test samples' if both else 'the test samples only'}."]
-    hardened = [line.whole.name for line in lines if any(row.trained_with_noise for row in line.whole.rows)]
+    hardened = [line.name for line in lines if any(row.trained_with_noise for row in line.rows)]
     if hardened and not both:
         notes.append(f"Trained with noise of its own: {listed(hardened)}.")
-    positions = {decibels(level.first.snr_db): level.first.snr_db for level in [*noisy, scenario]}
-    notes += marks([line.whole for line in lines])
+    positions = {decibels(level.first.snr_db): level.first.snr_db for level in levels}
+    notes += marks(levels)
     return Series(scenario.stem("noise"), "SNR (dB)", scenario.title(), positions, lines, notes)
 
 
 def sweep_series(experiment: list[Scenario]) -> Iterator[Series]:
     """One series per setting swept in the clean scenarios of one data set and split."""
-    first = experiment[0]
-    results, rows = first.results, first.results.manifest.rows
-    numbers = [number for scenario in experiment for number in scenario.numbers]
-    values = {number: swept_values(rows[number]) for number in numbers}
-    for key in dict.fromkeys(key for number in numbers for key in values[number]):
-        swept = [number for number in numbers if key in values[number]]
-        positions = {setting_text(values[number][key]): values[number][key] for number in swept}
-        groups = grouped(swept, [(rows[number].model, _others(values[number], key)) for number in swept])
-        variants = grouped([others for _, others in groups], [model for model, _ in groups])
-        lines = []
-        for (model, others), members in groups.items():
-            points = grouped(members, [setting_text(values[number][key]) for number in members])
-            whole = Contender(results, members, others, variants[model].index(others))
-            lines.append(Line(whole, {value: Selection(results, point) for value, point in points.items()}))
-        name, notes = first.stem("sweep", key, sweep=False), marks([line.whole for line in lines])
-        yield Series(name, key, first.title(sweep=False), positions, lines, notes)
+    whole = joined(experiment)
+    for key in dict.fromkeys(key for row in whole.rows for key in swept_values(row)):
+        yield _sweep(experiment[0], whole, key)
 
 
-def _others(swept: dict[str, Any], key: str) -> str:
-    return ", ".join(f"{other}={setting_text(value)}" for other, value in swept.items() if other != key)
+def _sweep(first: Scenario, whole: Selection, key: str) -> Series:
+    swept = whole.by(lambda row: key in swept_values(row))[True]
+    positions = {setting_text(row.swept[key]): row.swept[key] for row in swept.rows}
+    contenders = contenders_of(swept, lambda row: _apart_from(row, key))
+    lines = {line: line.by(lambda row: setting_text(row.swept[key])) for line in contenders}
+    name = first.stem("sweep", key, sweep=False)
+    return Series(name, key, first.title(sweep=False), positions, lines, marks([swept]))
+
+
+def _apart_from(row: Row, *keys: str) -> ContenderKey:
+    """The row's model, with its values of every swept setting but `keys` as the variant."""
+    others = {key: value for key, value in swept_values(row).items() if key not in keys}
+    return ContenderKey(row.model, settings_text(others))

@@ -13,7 +13,7 @@ MISSING = "–"
 
 @dataclass(frozen=True)
 class Cell:
-    """`text` is for readers. A spreadsheet gets a column per key of `values` instead, if there are any."""
+    """One cell, shown as `text`. CSV gets a column per key of `values` instead, if there are any."""
 
     text: str
     values: dict[str, float] = field(default_factory=dict)
@@ -48,7 +48,7 @@ def bold_best(cells: Sequence[Cell]) -> list[Cell]:
 
 @dataclass(frozen=True)
 class Column:
-    """`prose` is set flush left, and wraps where it is long."""
+    """A header and its cells. A column of `prose` is set flush left, and wraps where it is long."""
 
     header: str
     cells: Sequence[Cell]
@@ -68,7 +68,7 @@ def words(header: str, texts: Iterable[object]) -> Column:
 
 @dataclass(frozen=True)
 class Table:
-    """`name` is the stem of its files. The first column names the rows."""
+    """Columns, of which the first names the rows, with a caption and notes. `name` is its files' stem."""
 
     name: str
     caption: str

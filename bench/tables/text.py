@@ -8,7 +8,7 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*|<>\[\]&$~#]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def one_line(text: object) -> str:
-    """Names come from files, and must neither steer a terminal nor end a row."""
+    """The text without line breaks or control characters, which would end a row or steer a terminal."""
     shown = str(text)
     if not shown.isprintable():
         shown = "".join(character if character.isprintable() else " " for character in shown)
@@ -20,7 +20,7 @@ def markdown_text(text: str) -> str:
 
 
 def setting_text(value: object) -> str:
-    """As a study file or a flag writes it."""
+    """A setting's value as a study file or a flag writes it."""
     return str(value).lower() if isinstance(value, bool | None) else str(value)
 
 

@@ -1,7 +1,7 @@
 """Figures that set the models' accuracies side by side."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,7 +19,7 @@ from faultgraph.bench.report.figures.sheet import (
     wrap,
 )
 from faultgraph.bench.report.scenarios import Contender, Scenario, marks
-from faultgraph.bench.report.series import Line, Series
+from faultgraph.bench.report.series import Series
 
 # Beyond these, lines and bars can no longer be told apart. The tables hold the rest.
 MOST_LINES, MOST_ROWS, MOST_TRIALS = 24, 60, 10
@@ -80,21 +80,23 @@ def trials_plot(scenario: Scenario) -> Plot:
 
 
 def series_plot(series: Series) -> Plot:
-    lines = series.lines
+    lines = list(series.lines)
     if len(lines) > MOST_LINES:
-        lines = [line for line in lines if line.whole.place == 0][:MOST_LINES]
-    legend = legend_of([line.whole for line in lines])
+        lines = [line for line in lines if line.place == 0][:MOST_LINES]
+    legend = legend_of(lines)
     for line in lines:
-        legend[line.whole.label]["linestyle"] = _dashes(line)
+        legend[line.label]["linestyle"] = _dashes(line)
     sheet = Sheet(COLUMN, 2.2, series.notes, legend)
     [axes] = sheet.grid()
     positions = _place_values(axes, series)
     for line in lines:
-        x, summaries = zip(*sorted((positions[v], p.accuracy) for v, p in line.points.items()), strict=True)
+        x, summaries = zip(
+            *sorted((positions[v], p.accuracy) for v, p in series.lines[line].items()), strict=True
+        )
         mean, deviation = 100 * np.array([(summary.mean, summary.std) for summary in summaries]).T
-        axes.plot(x, mean, linestyle=_dashes(line), **line.whole.style)
+        axes.plot(x, mean, linestyle=_dashes(line), **line.style)
         ends = np.clip([mean - deviation, mean + deviation], 0, 100)
-        axes.vlines(x, *ends, color=line.whole.style["color"], linewidth=0.6)
+        axes.vlines(x, *ends, color=line.style["color"], linewidth=0.6)
     axes.set_xlabel(wrap(series.axis, 2.6))
     _accuracy_axis(axes)
     caption = f"Accuracy against {series.axis}, as mean ± standard deviation over seeds: {series.title}."
@@ -163,9 +165,9 @@ def _place_values(axes: Axes, series: Series) -> dict[str, float]:
     return positions
 
 
-def _dashes(line: Line) -> str:
-    return ["-", "--", ":", "-."][line.whole.place % 4]
+def _dashes(line: Contender) -> str:
+    return ["-", "--", ":", "-."][line.place % 4]
 
 
-def _cut(everything: Sequence[object], shown: int) -> str:
+def _cut(everything: Sized, shown: int) -> str:
     return f" It shows {shown} of {len(everything)}; the table has all." if len(everything) > shown else ""

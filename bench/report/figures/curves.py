@@ -1,6 +1,5 @@
 """Loss and accuracy from epoch to epoch."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -63,10 +62,8 @@ def all_curves_plot(showcase: Showcase) -> Plot | None:
 
 def _curves(showcase: Showcase, contender: Contender) -> Curves:
     """Each curve as `[seeds, epochs]`, with accuracies in percent."""
-    results = contender.results
-    runs: Sequence[Curves] = [
-        results.record(row).group("curve") for row in showcase.seeds(contender)[:MOST_SEEDS]
-    ]
+    rows = list(showcase.seeds(contender).values())[:MOST_SEEDS]
+    runs = [contender.results.record(row).group("curve") for row in rows]
     return {
         name: np.stack([run[name] for run in runs]) * (100 if "accuracy" in name else 1)
         for name in (runs[0] if runs else [])

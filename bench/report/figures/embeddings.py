@@ -14,7 +14,7 @@ from faultgraph.bench.report.figures.panels import MOST_PANELS, Panels
 from faultgraph.bench.report.figures.sheet import Plot, Sheet
 from faultgraph.bench.report.figures.tsne import tsne
 from faultgraph.bench.report.scenarios import Contender, marks
-from faultgraph.bench.report.showcase import Exhibits, Showcase
+from faultgraph.bench.report.showcase import PanelRuns, Showcase
 from faultgraph.bench.tables.text import count
 
 MOST_LAYERS, MOST_POINTS, MOST_NAMED_CLASSES = 12, 300, 60
@@ -48,7 +48,7 @@ def layers_plot(showcase: Showcase, contender: Contender, dimensions: int) -> Pl
     return Plot(showcase.scenario.stem(f"tsne-{dimensions}d", contender.name), caption, sheet)
 
 
-def last_layer_plot(name: str, subject: str, panels: Exhibits) -> Plot | None:
+def last_layer_plot(name: str, subject: str, panels: PanelRuns) -> Plot | None:
     clouds, shown = {}, []
     for title, (showcase, contender) in list(panels.items())[:MOST_PANELS]:
         layers = _layers(showcase, contender)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from faultgraph.bench.report.figures.panels import MOST_PANELS, Panels
 from faultgraph.bench.report.figures.sheet import LINE, SMALL, Plot, Sheet, text_height, text_width, wrap
 from faultgraph.bench.report.scenarios import Scenario, marks
-from faultgraph.bench.report.showcase import Exhibits
+from faultgraph.bench.report.showcase import PanelRuns
 from faultgraph.bench.results.metrics import evaluate
 from faultgraph.bench.tables.text import count
 
@@ -24,13 +24,13 @@ SMALLEST_NUMBER, MOST_NUMBERS = 5.0, 500
 
 @dataclass(frozen=True)
 class Matrix:
-    """`shades` are percentages, and `numbers` are written in the cells where they are not NaN."""
+    """The cells of a panel. `shades` are percentages, and `numbers` are written where they are not NaN."""
 
     shades: NDArray[np.float64]
     numbers: NDArray[np.float64]
 
 
-def confusion_plot(name: str, subject: str, panels: Exhibits) -> Plot | None:
+def confusion_plot(name: str, subject: str, panels: PanelRuns) -> Plot | None:
     matrices, shown = {}, []
     for title, (showcase, contender) in list(panels.items())[:MOST_PANELS]:
         if rows := showcase.rows(contender):
@@ -44,14 +44,12 @@ def confusion_plot(name: str, subject: str, panels: Exhibits) -> Plot | None:
     axes = ("True class", "Predicted class", "Share of the true class (%)")
     sheet = _draw(matrices, showcase.scenario.dataset.classes, axes, marks(shown))
     tasks = len(showcase.tasks)
-    summed = f"summed over {count(tasks, 'task')}" if tasks > 1 else f"tested on {showcase.tasks[0][1]}"
+    summed = f"summed over {count(tasks, 'task')}" if tasks > 1 else f"tested on {showcase.tasks[0].test_on}"
     return Plot(name, f"Confusion in test samples for seed {showcase.seed}, {summed}: {subject}.", sheet)
 
 
 def transfer_plot(scenario: Scenario) -> Plot:
-    conditions = list(
-        dict.fromkeys([*(train for train, _ in scenario.tasks), *(t for _, t in scenario.tasks)])
-    )
+    conditions = list(dict.fromkeys(scenario.values("train_on") + scenario.values("test_on")))
     contenders, matrices = scenario.contenders[:MOST_PANELS], {}
     for contender in contenders:
         accuracy = np.full((len(conditions), len(conditions)), np.nan)

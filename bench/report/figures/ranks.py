@@ -25,12 +25,12 @@ _RULER, _AXIS, _BAR = 0.11, 0.36, 0.06
 
 
 def critical_difference_plot(scenario: Scenario) -> Plot | None:
-    if len(scenario.tasks) < 2 or not 2 <= sum(not c.failed for c in scenario.contenders) <= MOST_ROWS:
+    if len(scenario.by_task) < 2 or not 2 <= sum(not c.failed for c in scenario.contenders) <= MOST_ROWS:
         return None
     ranking = friedman_ranks(scenario.results, scenario.numbers)
     if math.isnan(ranking.critical_difference):
         return None
-    contenders = {(contender.model, contender.variant): contender for contender in scenario.contenders}
+    contenders = {contender.key: contender for contender in scenario.contenders}
     ranks, models = ranking.mean_ranks, len(ranking.mean_ranks)
     labels = [wrap(f"{contenders[key].label} ({rank:.1f})", 1.8) for key, rank in ranks.items()]
     side, step = text_width(labels) + 3 * EDGE, max(0.15, text_height(labels) - 0.02)

@@ -154,7 +154,7 @@ class Sheet:
         self.figure.text(left / self.width, 1 - top / self.height, text, **options)
 
     def lay_out(self) -> None:
-        """Done once here, since matplotlib would repeat it for each format."""
+        """Runs the layout engine once, where matplotlib would repeat it for each format."""
         if not self._laid_out:
             foot = self._foot / self.height
             ConstrainedLayoutEngine(rect=(0, foot, 1, 1 - foot), w_pad=EDGE).execute(self.figure)
@@ -203,7 +203,7 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Plot:
-    """`name` is the stem of its files."""
+    """A figure that is yet to be rendered. `name` is the stem of its files."""
 
     name: str
     caption: str

@@ -18,6 +18,7 @@ from faultgraph.bench.report.tables.cells import (
     model_column,
     spread_note,
 )
+from faultgraph.bench.results.grouping import TaskKey
 from faultgraph.bench.statistics import too_small_to_rank
 from faultgraph.bench.tables.table import (
     MISSING,
@@ -61,7 +62,7 @@ def ranking_table(scenario: Scenario) -> Table:
 
 def comparison_table(scenario: Scenario, question: Question, kind: str, *names: str) -> Table:
     reference, others = question.reference, list(question.answers)
-    columns = [model_column(others), *comparison_columns(list(question.answers.values()))]
+    columns = [model_column(others), *comparison_columns(question.answers.values())]
     caption = f"Paired differences of {_COMPARED[kind]} {reference.label}: {scenario.title()}."
     notes = [comparison_note(f"of {reference.label}"), *marks([reference, *others])]
     return Table(scenario.stem(kind, *names), caption, columns, notes)
@@ -89,7 +90,7 @@ def summary_table(scenario: Scenario) -> Table:
 
 
 def trials_table(scenario: Scenario, question: Question | None = None) -> Table:
-    """Of all contenders, or of a model and its ablations."""
+    """The accuracy of each seed, for all contenders or for a model and its ablations."""
     contenders = [question.reference, *question.answers] if question else scenario.contenders
     columns = [model_column(contenders)]
     for seed in scenario.seeds:
@@ -112,14 +113,12 @@ def ablation_table(scenario: Scenario, question: Question) -> Table:
 
 
 def transfer_table(scenario: Scenario) -> Table:
-    sources = list(dict.fromkeys(train_on for train_on, _ in scenario.tasks))
-    targets = sorted(
-        {test_on for _, test_on in scenario.tasks}, key=[*sources, *scenario.dataset.conditions].index
-    )
+    sources, tested = scenario.values("train_on"), scenario.values("test_on")
+    targets = [name for name in dict.fromkeys(sources + tested) if name in tested]
     rows = [(contender, source) for contender in scenario.contenders for source in sources]
     columns = [words("Model, trained on", (f"{contender.label}, {source}" for contender, source in rows))]
     for target in targets:
-        found = [contender.by_task.get((source, target)) for contender, source in rows]
+        found = [contender.by_task.get(TaskKey(source, target)) for contender, source in rows]
         columns.append(Column(target, [mean_cell(one.accuracy) if one else Cell(MISSING) for one in found]))
     caption = f"Transfer matrix of accuracy (%), with test conditions as columns: {scenario.title()}."
     return Table(scenario.stem("transfer"), caption, columns, _notes(scenario, scenario.contenders))
@@ -160,42 +159,47 @@ def recall_table(scenario: Scenario) -> Table:
 
 def series_table(series: Series) -> Table:
     lines = series.lines
-    columns = [model_column(line.whole for line in lines)]
-    columns += [mean_column(value, [line.points.get(value) for line in lines]) for value in series.positions]
+    columns = [model_column(lines)]
+    columns += [
+        mean_column(value, [line.get(value) for line in lines.values()]) for value in series.positions
+    ]
     caption = f"Accuracy (%) against {series.axis}: {series.title}."
-    return Table(series.name, caption, columns, [spread_note(lines[0].whole), *series.notes])
+    return Table(series.name, caption, columns, [spread_note(next(iter(lines))), *series.notes])
 
 
 def two_value_table(series: Series) -> Table | None:
-    """For a setting with two values that leave the test samples alone, such as the input: which is better?"""
-    if len(series.positions) != 2 or any(len(line.points) != 2 for line in series.lines):
+    """The differences between the two values of a setting that leaves the test samples alone."""
+    if len(series.positions) != 2 or any(len(line) != 2 for line in series.lines.values()):
         return None
     first, second = series.positions
     try:
-        comparisons = compare([(line.points[second], line.points[first]) for line in series.lines])
+        comparisons = compare([(line[second], line[first]) for line in series.lines.values()])
     except UsageError:  # the setting changes the samples, so nothing can be paired
         return None
-    columns = [model_column(line.whole for line in series.lines), *comparison_columns(comparisons)]
+    columns = [model_column(series.lines), *comparison_columns(comparisons)]
     caption = f"Paired differences of {series.axis}={second} from {series.axis}={first}: {series.title}."
     notes = [comparison_note(f"with {series.axis}={first}"), *series.notes]
     return Table(f"{series.name}-differences", caption, columns, notes)
 
 
 def device_column(contenders: Sequence[Contender]) -> list[Column]:
-    """Stands beside times, if they come from several devices and so cannot be set against each other."""
+    """A column of devices if there are several, since their times cannot be compared."""
     devices = [", ".join(contender.values("device")) for contender in contenders]
     return [words("Device", (d or MISSING for d in devices))] if len(set(devices) - {""}) > 1 else []
 
 
 def _by_task(scenario: Scenario, contenders: Sequence[Contender], name: str, caption: str) -> Table:
-    headers, notes = [task_name(task) for task in scenario.tasks], _notes(scenario, contenders)
+    headers, notes = (
+        [task_name(task.first) for task in scenario.by_task.values()],
+        _notes(scenario, contenders),
+    )
     if scenario.first.split == "transfer" and max(map(len, headers)) > LONGEST_PAIR:
-        conditions = dict.fromkeys(condition for task in scenario.tasks for condition in task)
+        conditions = dict.fromkeys(condition for task in scenario.by_task for condition in task)
         keys = {condition: f"C{place}" for place, condition in enumerate(conditions, 1)}
-        headers = [task_name((keys[train_on], keys[test_on])) for train_on, test_on in scenario.tasks]
+        headers = [f"{keys[train_on]} → {keys[test_on]}" for train_on, test_on in scenario.by_task]
         notes.insert(0, "; ".join(f"{key}: {condition}" for condition, key in keys.items()) + ".")
     columns = [model_column(contenders)]
-    for header, task in zip(headers, scenario.tasks, strict=True):
+    for header, task in zip(headers, scenario.by_task, strict=True):
         columns.append(mean_column(header, [contender.by_task.get(task) for contender in contenders]))
     if len(headers) > 1:
         columns.append(mean_column("Mean", contenders))
@@ -214,7 +218,7 @@ def _test_samples(contenders: Sequence[Contender]) -> Column:
 
 def _notes(scenario: Scenario, shown: Sequence[Selection]) -> list[str]:
     notes = [spread_note(scenario)]
-    if len(scenario.tasks) > 1:
-        notes.append(f"Overall figures average a seed's {count(len(scenario.tasks), 'task')} first.")
+    if len(scenario.by_task) > 1:
+        notes.append(f"Overall figures average a seed's {count(len(scenario.by_task), 'task')} first.")
     too_small = too_small_to_rank(scenario.results, scenario.numbers)
     return [*notes, *marks(shown), *([too_small] if too_small else [])]

@@ -1,11 +1,10 @@
 """Statistics as cells and columns, so that each reads the same in every table."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from faultgraph.bench.report.evidence import Comparison
 from faultgraph.bench.report.scenarios import Contender, Selection
-from faultgraph.bench.statistics import Summary
+from faultgraph.bench.statistics import Difference, Summary
 from faultgraph.bench.tables.table import MISSING, Cell, Column, bold_best, number, words
 from faultgraph.bench.tables.text import count
 
@@ -46,21 +45,20 @@ def p_text(p: float) -> str:
     return MISSING if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def comparison_columns(comparisons: Sequence[Comparison]) -> list[Column]:
-    def cells(comparison: Comparison) -> list[Cell]:
-        found = comparison.difference
+def comparison_columns(differences: Iterable[Difference]) -> list[Column]:
+    def cells(found: Difference) -> list[Cell]:
         change = MISSING if math.isnan(found.difference) else points(found.difference)
         effect = number(found.effect_size, "z.2f")
         return [
             Cell(change, {"": 100 * found.difference}),
             interval_cell(found.low, found.high, signed=True),
             Cell(effect.text.replace("-", "−"), effect.values),
-            Cell(p_text(comparison.p), {"": comparison.p}),
-            Cell(comparison.verdict),
+            Cell(p_text(found.p_holm), {"": found.p_holm}),
+            Cell(found.verdict),
         ]
 
     headers = ["Δ", "95% interval", "h", "p", "Verdict"]
-    columns = zip(headers, zip(*map(cells, comparisons), strict=True), strict=True)
+    columns = zip(headers, zip(*map(cells, differences), strict=True), strict=True)
     return [Column(header, column, prose=header == "Verdict") for header, column in columns]
 
 

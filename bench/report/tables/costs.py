@@ -1,14 +1,6 @@
 """Tables of what the runs cost, and of those that failed."""
 
-from faultgraph.bench.report.scenarios import (
-    Contender,
-    Scenario,
-    decibels,
-    grouped,
-    marks,
-    scenarios_of,
-    task_name,
-)
+from faultgraph.bench.report.scenarios import Contender, Scenario, Selection, marks, task_name
 from faultgraph.bench.report.tables.accuracy import device_column
 from faultgraph.bench.report.tables.cells import model_column
 from faultgraph.bench.results.study_results import StudyResults
@@ -45,28 +37,25 @@ def cost_table(scenario: Scenario) -> Table:
 
 def failures_table(results: StudyResults) -> Table | None:
     """One row per model and cause."""
-    rows = results.manifest.rows
-    failed = [number for number, row in enumerate(rows) if row.error]
-    if not failed:
+    failed = Selection(results, [number for number, row in enumerate(results.manifest.rows) if row.error])
+    if not failed.numbers:
         return None
-    groups = grouped(failed, [(rows[n].model, rows[n].variant, rows[n].error) for n in failed])
-    contenders = [Contender(results, numbers, variant) for (_, variant, _), numbers in groups.items()]
+    groups = failed.by(lambda row: (row.contender, row.error))
+    contenders = [Contender(results, part.numbers, key) for (key, _), part in groups.items()]
     columns = [
         model_column(contenders),
         words("Where", map(_where, contenders)),
-        words("Cause", (cause for _, _, cause in groups)),
+        words("Cause", (cause for _, cause in groups)),
     ]
     return Table("failures", "Failed runs and their causes.", columns, marks(contenders))
 
 
 def _where(failed: Contender) -> str:
-    numbers = set(failed.numbers)
-    scenarios = [s for s in scenarios_of(failed.results) if not numbers.isdisjoint(s.numbers)]
-    places = [scenario.title() for scenario in scenarios if scenario.clean]
-    places = places or [f"{s.first.dataset} at {decibels(s.first.snr_db)}" for s in scenarios]
+    scenarios = [Scenario(part.results, part.numbers) for part in failed.by(lambda r: r.scenario).values()]
+    places = [scenario for scenario in scenarios if scenario.clean] or scenarios
     parts = [
-        _few(places, "scenario", "; "),
-        _few([task_name(task) for task in failed.tasks], "task"),
+        _few([scenario.title() for scenario in places], "scenario", "; "),
+        _few([task_name(task.first) for task in failed.by_task.values()], "task"),
         ("seed " if len(failed.seeds) <= 3 else "") + _few([str(seed) for seed in failed.seeds], "seed"),
     ]
     return "; ".join(parts)

@@ -35,7 +35,8 @@ def smallest(make_study):
 def swept(make_study):
     def rewrite(row):
         key, value = row.variant.split("=")
-        return {"swept": {key: int(value)}} if key == "k" else {"swept": {key: value}, "input": value}
+        changes = {"swept": {key: int(value)}} if key == "k" else {"swept": {key: value}, "input": value}
+        return changes | {"variant_keys": [key]}
 
     accuracies = {("sa_lgcn", f"k={k}"): 0.5 + k / 200 for k in (1, 2, 4, 8, 16, 32, 64)}
     accuracies |= {("gin_st", "input=fft"): 0.9, ("gin_st", "input=time"): [0.5, None]}

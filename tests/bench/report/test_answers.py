@@ -1,7 +1,7 @@
 import pytest
 
 from faultgraph.bench.report import evidence
-from faultgraph.bench.report.findings import findings
+from faultgraph.bench.report.answers import answers
 from faultgraph.bench.report.methods import methods
 from faultgraph.bench.report.scenarios import scenarios_of
 from faultgraph.bench.report.series import sweep_series
@@ -31,6 +31,7 @@ def by_input(row):
     return {
         "input": row.variant.removeprefix("input="),
         "swept": {"input": row.variant.removeprefix("input=")},
+        "variant_keys": ["input"],
     }
 
 
@@ -56,21 +57,21 @@ def by_input(row):
     ],
 )
 def test_answers(scenario_of, accuracies, question, answer):
-    assert findings(scenario_of(accuracies, samples=200))[question].answer == answer
+    assert answers(scenario_of(accuracies, samples=200))[question].short == answer
 
 
 def test_one_seed_supports_no_difference(scenario_of):
-    assert findings(scenario_of({"a": 1.0, "b": 0.3}, seeds=1))[EVIDENCE].answer == "None."
+    assert answers(scenario_of({"a": 1.0, "b": 0.3}, seeds=1))[EVIDENCE].short == "None."
 
 
 def test_a_named_baseline_gets_holm_and_a_leader_the_correction_for_all_pairs(scenario_of):
     accuracies = {"a": 0.9, "b": 0.8, "c": 0.78, "d": 0.7}
     named = scenario_of(accuracies, baseline="a")
     expected = compare_with(named.results, "a")
-    answers = evidence.against_reference(named).answers.values()
-    assert [answer.p for answer in answers] == pytest.approx(list(expected["p_holm"]))
-    answers = evidence.against_reference(scenario_of(accuracies)).answers.values()
-    assert min(answer.p for answer in answers) == pytest.approx(6 * expected["p"].min())
+    found = evidence.against_reference(named).answers.values()
+    assert [one.p_holm for one in found] == pytest.approx(list(expected["p_holm"]))
+    found = evidence.against_reference(scenario_of(accuracies)).answers.values()
+    assert min(one.p_holm for one in found) == pytest.approx(6 * expected["p"].min())
 
 
 def test_controls_and_ablations_meet_only_the_variant_with_their_input(scenario_of):

@@ -1,17 +1,11 @@
-"""The answer with which a report leads, in words."""
+"""The answers with which a report leads, in words."""
 
 from dataclasses import dataclass
 
-from faultgraph.bench.report.evidence import (
-    Comparison,
-    against_graph_free,
-    against_reference,
-    named_baseline,
-    uses_graph,
-)
+from faultgraph.bench.report.evidence import against_graph_free, against_reference, named_baseline, uses_graph
 from faultgraph.bench.report.scenarios import Contender, Scenario
 from faultgraph.bench.report.tables.cells import points
-from faultgraph.bench.statistics import NOT_ENOUGH_EVIDENCE, too_small_to_rank
+from faultgraph.bench.statistics import NOT_ENOUGH_EVIDENCE, Difference, too_small_to_rank
 from faultgraph.bench.tables.text import count, listed
 
 # From this accuracy on, what is left for a model to learn is too little to compare models by.
@@ -19,20 +13,22 @@ SOLVED = 0.9
 
 
 @dataclass(frozen=True)
-class Finding:
+class Answer:
+    """A question that readers bring, its answer in a few words, and the figures behind that."""
+
     question: str
-    answer: str
+    short: str
     detail: str
 
 
-def findings(scenario: Scenario) -> list[Finding]:
+def answers(scenario: Scenario) -> list[Answer]:
     if scenario.ranked[0].failed:
-        return [Finding("Which model leads?", "None.", "Every model has failed runs.")]
+        return [Answer("Which model leads?", "None.", "Every model has failed runs.")]
     return [
-        Finding("Which model leads?", *_leader(scenario)),
-        Finding("Which differences does the evidence support?", *_evidence(scenario)),
-        Finding("Did the graph help?", *_graph(scenario)),
-        Finding("Does level alone solve the data?", *_level(scenario)),
+        Answer("Which model leads?", *_leader(scenario)),
+        Answer("Which differences does the evidence support?", *_evidence(scenario)),
+        Answer("Did the graph help?", *_graph(scenario)),
+        Answer("Does level alone solve the data?", *_level(scenario)),
     ]
 
 
@@ -99,7 +95,7 @@ def _graph(scenario: Scenario) -> tuple[str, str]:
 
 
 def _level(scenario: Scenario) -> tuple[str, str]:
-    control = scenario.find("level")
+    control = next((c for c in scenario.contenders if c.info.base == "level"), None)
     if control is None:
         return "Not tested.", "Add the control that sees only RMS and mean, level, to --models."
     if control.failed:
@@ -116,8 +112,7 @@ def _level(scenario: Scenario) -> tuple[str, str]:
     return "No, but it gives part of the label away." if score.low > guess else "No.", detail
 
 
-def _change(comparison: Comparison) -> str:
-    found = comparison.difference
+def _change(found: Difference) -> str:
     return f"{points(found.difference)} points (95% interval {points(found.low)} to {points(found.high)})"
 
 
