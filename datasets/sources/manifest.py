@@ -54,20 +54,22 @@ def find_manifest(folder: Path) -> Path | None:
     return next((found[name] for name in names if name in found), None)
 
 
-def read_manifest(path: Path) -> list[Entry]:
+def read_manifest(path: Path, labelled: bool = True) -> list[Entry]:
+    """The files that a manifest lists. Unless they must be `labelled`, a missing label is empty."""
+    required = ["file", "label"] if labelled else ["file"]
     try:
-        rows = list(_rows(path))
+        rows = list(_rows(path, required))
     except DataError as error:
         raise DataError(f"The manifest {path} {error}") from error
     if not rows:
         raise DataError(f"The manifest {path} lists no files.")
     files = Files(path.parent)
-    has_conditions = any(row.get("condition") for _, row in rows)
+    required += ["condition"] * any(row.get("condition") for _, row in rows)
     entries, problems = [], []
     listed: dict[object, int] = {}
     for line, row in rows:
         try:
-            entry = _entry(row, files, has_conditions)
+            entry = _entry(row, files, required)
             if (earlier := listed.setdefault((entry.path, entry.channels), line)) != line:
                 raise DataError(f"repeats {entry.name} from line {earlier}. List each recording once.")
             entries.append(entry)
@@ -79,7 +81,7 @@ def read_manifest(path: Path) -> list[Entry]:
     return entries
 
 
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+def _rows(path: Path, required: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
     check_file(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise DataError("is a workbook. Save it as manifest.csv.")
@@ -90,7 +92,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             f"is larger than {MAX_BYTES >> 20} MB, the limit for a list of up to {MAX_FILES} files."
         )
     lines = io.StringIO(decode(path.read_bytes()), newline=None).readlines()
-    start, separator, header = _find_header(lines)
+    start, separator, header = _find_header(lines, required)
     places = _column_places(header)
     reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
     try:
@@ -106,24 +108,25 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                     f"Put quotes around a value that holds {separator!r}."
                 )
             row = {name: cells[place] if place < len(cells) else "" for name, place in places.items()}
-            if (row["file"] + row["label"]).strip("-"):  # a row of units has neither
+            if (row["file"] + row.get("label", "")).strip("-"):  # a row of units has neither
                 yield line, row
     except csv.Error as error:
         raise DataError(f"is not valid CSV at line {start + 1 + reader.line_num}: {error}.") from error
 
 
-def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
+def _find_header(lines: list[str], required: list[str]) -> tuple[int, str, list[str]]:
     for place, line in enumerate(lines[:MAX_TITLE_ROWS]):
         for separator in ",;\t|":
             cells = next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True), [])
             keys = {"".join(words(cell)) for cell in cells}
-            if keys & set(COLUMNS["file"]) and keys & set(COLUMNS["label"]):
+            if all(keys & set(COLUMNS[name]) for name in required):
                 header = [cell.strip() for cell in cells]
                 while not header[-1]:
                     header.pop()
                 return place, separator, header
     first = next((line.strip() for line in lines if line.strip()), "")
-    raise DataError(f"needs a header row with the columns file and label. It begins with {first[:100]!r}.")
+    columns = f"column{'s' * (len(required) > 1)} {' and '.join(required)}"
+    raise DataError(f"needs a header row with the {columns}. It begins with {first[:100]!r}.")
 
 
 def _column_places(header: list[str]) -> dict[str, int]:
@@ -143,11 +146,10 @@ def _column_places(header: list[str]) -> dict[str, int]:
     return places
 
 
-def _entry(row: dict[str, str], files: "Files", has_conditions: bool) -> Entry:
+def _entry(row: dict[str, str], files: "Files", required: list[str]) -> Entry:
     for name, cell in row.items():
         if name in COLUMNS and (SPREADSHEET_ERROR.fullmatch(cell) or CONTROL_CHARACTER.search(cell)):
             raise DataError(f"has {cell[:60]!r} as its {name}. Correct the cell, or close its quotes.")
-    required = ["file", "label", "condition"] if has_conditions else ["file", "label"]
     if missing := [name for name in required if not row[name]]:
         raise DataError(
             f"has no {' and no '.join(missing)} ({listing(filter(None, row.values()))}). Fill it in."
@@ -158,7 +160,7 @@ def _entry(row: dict[str, str], files: "Files", has_conditions: bool) -> Entry:
     return Entry(
         files.find(name),
         name,
-        " ".join(row["label"].split()),
+        " ".join(row.get("label", "").split()),
         " ".join(row.get("condition", "").split()) or "all",
         " ".join(specimen.split()) or None,
         _rate(row.get("sample_rate_hz", "")),
