@@ -10,7 +10,7 @@ from faultgraph.datasets import cache, resampling
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.readers.request import MAX_CHANNELS, Request, Signal
-from faultgraph.datasets.sources.assembly import dataset_of
+from faultgraph.datasets.sources.assembly import at_one_rate, dataset_of
 
 
 def from_arrays(
@@ -47,7 +47,6 @@ def from_arrays(
     )
     if None in rates and any(rates):
         raise DataError(f"Signal {rates.index(None)} has no sample rate, while others have one.")
-    target = resampling.lowest_rate(rates)
 
     recordings, problems = [], []
     for place, (array, rate) in enumerate(zip(arrays, rates, strict=True)):
@@ -57,8 +56,6 @@ def from_arrays(
             problems.append(f"  signal {place}: {error}")
             continue
         channels = channels or [f"channel {row}" for row in range(len(samples))]
-        if rate and target and not resampling.same_rate(rate, target):
-            samples = resampling.resample(samples, rate, target)
         samples.flags.writeable = False
         digest = cache.joint_digest(cache.row_digests(samples))
         described = (
@@ -73,8 +70,7 @@ def from_arrays(
         recordings.append(LabelledRecording(f"signal {place}", samples, digest, *described))
     if problems or channels is None:
         raise DataError("\n".join([f"{len(problems)} of the {count} signals cannot be used:", *problems]))
-    resampling.log_resampling(rates, target)
-    return dataset_of(name, recordings, channels, target)
+    return at_one_rate(dataset_of(name, recordings, channels, rates[0]), use_cache=False)
 
 
 def _one_each(values: Any, count: int, what: str) -> list[Any]:

@@ -9,7 +9,7 @@ import uuid
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
@@ -155,7 +155,7 @@ def _locate(array: NDArray[Any]) -> tuple[Any, ...] | None:
 
 
 def _reduce(recording: LabelledRecording) -> tuple[Any, ...]:
-    state = {field.name: getattr(recording, field.name) for field in fields(recording)}
+    state = recording.__getstate__()
     place = _locate(recording.samples)
     return _rebuild, (state | {"samples": None} if place else state, place)
 

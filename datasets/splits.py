@@ -12,12 +12,10 @@ from numpy.typing import NDArray
 
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.errors import DataError
+from faultgraph.datasets.resampling import GAP
 from faultgraph.datasets.samples import Samples, disjoint_samples
 
 log = logging.getLogger(__name__)
-
-# The resampling filter reaches 10 points each way, so points this far apart share no raw point.
-RESAMPLING_GAP = 21
 
 
 @dataclass(frozen=True)
@@ -139,8 +137,7 @@ class Splitter:
                 f"{recording.name} has {recording.length} points, and one sample needs {length}; "
                 "lower window or nodes."
             )
-        resampled = recording.original_rate not in (None, self.dataset.sample_rate)
-        return disjoint_samples(self.dataset, index, length, RESAMPLING_GAP if resampled else 0)
+        return disjoint_samples(self.dataset, index, length, GAP if self.dataset.band_limited else 0)
 
     def _whole(self, groups: list[list[int]]) -> Samples:
         nothing = Samples(np.empty(0, np.int64), np.empty(0, np.int64), self.protocol.sample_length)

@@ -1,6 +1,6 @@
 """One pass over a recording, in bounded memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +49,19 @@ def segment_length(dataset: Dataset) -> int:
 
 def measure_dataset(dataset: Dataset) -> Measured:
     segment = segment_length(dataset)
-    return [(one, [measure(row, segment) for row in one.samples]) for one in dataset.recordings]
+    return [(one, _measure_recording(one, segment)) for one in dataset.recordings]
+
+
+def _measure_recording(recording: LabelledRecording, segment: int) -> list[Measures]:
+    measured = [measure(row, segment) for row in recording.samples]
+    if recording.original is None:
+        return measured
+    # Filtering rounds off clipped peaks, so the extremes are those of the signal as it was recorded.
+    recorded = (measure(row, segment) for row in recording.original)
+    return [
+        replace(seen, lowest=raw.lowest, highest=raw.highest, fine=raw.fine)
+        for seen, raw in zip(measured, recorded, strict=True)
+    ]
 
 
 def measure(signal: NDArray[np.float32], segment: int) -> Measures:

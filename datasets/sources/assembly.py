@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -31,11 +31,11 @@ def assemble(name: str, entries: Sequence[Entry], sample_rate: float | None, min
         )
     problems: dict[str, list[str]] = defaultdict(list)
     read: dict[Entry, cache.Stored] = {}
-    last_word = time.monotonic()
+    logged_at = time.monotonic()
     for done, entry in enumerate(entries):
-        if time.monotonic() - last_word > PROGRESS_EVERY_S:
+        if time.monotonic() - logged_at > PROGRESS_EVERY_S:
             log.info("Read %d of the %d files of %s.", done, len(entries), name)
-            last_word = time.monotonic()
+            logged_at = time.monotonic()
         try:
             read[entry] = _read_apart(entry) if entry.channel_paths else _read(entry)
         except cache.CacheError:
@@ -57,13 +57,29 @@ def assemble(name: str, entries: Sequence[Entry], sample_rate: float | None, min
 
     recordings = []
     for entry, stored in read.items():
-        stored = _at_rate(stored, rates[entry], target)
         digest = cache.joint_digest(stored.row_digests)
         labels = (entry.label, entry.condition, entry.specimen)
-        metadata = (rates[entry], entry.speed_rpm, entry.bearing_type, entry.rig)
+        metadata = (rates[entry], entry.speed_rpm, entry.bearing_type, entry.rig, entry.subclass)
         recordings.append(LabelledRecording(entry.name, stored.samples, digest, *labels, *metadata))
-    resampling.log_resampling(rates.values(), target)
-    return dataset_of(name, recordings, _channel_names(read), target)
+    return at_one_rate(dataset_of(name, recordings, _channel_names(read), target))
+
+
+def at_one_rate(dataset: Dataset, use_cache: bool = True) -> Dataset:
+    """The data set at the lowest rate of recording. If the rates differ, all recordings get one band."""
+    rates = [recording.original_rate for recording in dataset.recordings]
+    target = resampling.lowest_rate(rates)
+    faster = Counter(rate for rate in rates if rate and not resampling.same_clock(rate, target))
+    if target is None or not faster:
+        return replace(dataset, sample_rate=target)
+    recordings = tuple(_band_limited(recording, target, use_cache) for recording in dataset.recordings)
+    log.info(
+        "Resampled %s to %g Hz, the lowest rate in the set. All recordings are cut off above %g Hz.",
+        listing(
+            (f"{count} recording{'s' * (count > 1)} from {rate:g} Hz" for rate, count in faster.items()), 5
+        ),
+        *(target, resampling.PASS_BAND * target / 2),
+    )
+    return replace(dataset, recordings=recordings, sample_rate=target, band_limited=True)
 
 
 def dataset_of(
@@ -124,7 +140,7 @@ def _rates(read: dict[Entry, cache.Stored], given: float | None) -> dict[Entry, 
     if None in rates.values():
         return {entry: rate or given for entry, rate in rates.items()}
     lowest = resampling.lowest_rate(rates.values())
-    if not all(resampling.same_rate(rate, lowest) for rate in rates.values()):
+    if not all(resampling.same_clock(rate, lowest) for rate in rates.values()):
         raise DataError(
             f"sample_rate={given:g} would declare one rate for recordings that were taken at "
             f"{listing(sorted({f'{rate:g} Hz' for rate in rates.values()}))}. "
@@ -143,6 +159,7 @@ def _misfit(
         return f"has no sample rate, while other recordings have one. {cure}"
     if len(stored.samples) != width:
         return f"has {len(stored.samples)} channels selected, while most files have {width}."
+    rate = target if resampling.same_clock(rate, target) else rate
     length = resampling.resampled_length(stored.samples.shape[1], rate, target)
     if length < min_length:
         after = "" if resampling.same_rate(rate, target) else f" after resampling to {target:g} Hz"
@@ -150,11 +167,21 @@ def _misfit(
     return ""
 
 
-def _at_rate(stored: cache.Stored, rate: float | None, target: float | None) -> cache.Stored:
-    if rate is None or target is None or resampling.same_rate(rate, target):
-        return stored
-    recipe = ("resampled", stored.row_digests, rate, target)
-    return cache.cached(recipe, lambda: (resampling.resample(stored.samples, rate, target), {}))
+def _band_limited(recording: LabelledRecording, target: float, use_cache: bool) -> LabelledRecording:
+    original = recording.samples if recording.original is None else recording.original
+    rate = recording.original_rate or target
+    rate = target if resampling.same_clock(rate, target) else rate
+    if use_cache:
+        digest = recording.digest if recording.original is None else cache.row_digests(original)
+        stored = cache.cached(
+            ("resampled", digest, rate, target), lambda: (resampling.resample(original, rate, target), {})
+        )
+        samples, digests = stored.samples, stored.row_digests
+    else:
+        samples = resampling.resample(original, rate, target)
+        samples.flags.writeable = False
+        digests = cache.row_digests(samples)
+    return replace(recording, samples=samples, digest=cache.joint_digest(digests), original=original)
 
 
 def _channel_names(read: dict[Entry, cache.Stored]) -> list[str]:

@@ -27,3 +27,4 @@ class Entry:
     speed_rpm: float | str | None = None
     bearing_type: str | None = None
     rig: str | None = None
+    subclass: str | None = None

@@ -13,7 +13,7 @@ def test_arrays_become_a_data_set_of_their_own():
     assert [recording.samples.shape for recording in dataset.recordings] == [(2, 400), (2, 400), (2, 200)]
     first = signals[0].copy()
     signals[:] = 0
-    np.testing.assert_array_equal(dataset.recordings[0].samples, first)
+    np.testing.assert_array_equal(dataset.recordings[0].original, first)
 
 
 @pytest.mark.parametrize(

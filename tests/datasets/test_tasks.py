@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from scipy.signal import resample_poly
 
 from faultgraph.datasets import from_arrays
 from faultgraph.datasets.corruptions import white_noise
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
 from faultgraph.datasets.errors import DataError
+from faultgraph.datasets.resampling import GAP
 from faultgraph.datasets.samples import disjoint_samples, overlapping
-from faultgraph.datasets.splits import RESAMPLING_GAP, Protocol
+from faultgraph.datasets.splits import Protocol
 from faultgraph.datasets.tasks import make_tasks
 
 SMALL = {"window": 32, "nodes": 2}
@@ -138,15 +138,10 @@ def test_a_budget_counts_disjoint_samples_and_keeps_the_steps():
         make_tasks(dataset, Protocol(budget=17, **SMALL))
 
 
-@pytest.mark.parametrize(("up", "down"), [(1, 4), (1, 2), (2, 3), (147, 160)])
-def test_resampled_sides_share_no_raw_point(up, down):
-    for position in range(2000, 2000 + down):
-        reached = np.flatnonzero(resample_poly(np.eye(1, 4000, position)[0], up, down))
-        assert np.ptp(reached) <= RESAMPLING_GAP
-    plain = numbered([10 * LENGTH], conditions="x")
-    recordings = tuple(replace(r, original_rate=4.0) for r in plain.recordings)
-    (task,) = make_tasks(replace(plain, recordings=recordings, sample_rate=1.0), Protocol(stride=1, **SMALL))
-    assert task.validation.starts.min() - (task.train.starts.max() + LENGTH) >= RESAMPLING_GAP
+def test_filtered_sides_share_no_raw_point():
+    filtered = replace(numbered([10 * (LENGTH + GAP)], conditions="x"), band_limited=True)
+    (task,) = make_tasks(filtered, Protocol(stride=1, **SMALL))
+    assert task.validation.starts.min() - (task.train.starts.max() + LENGTH) >= GAP
 
 
 def test_a_copied_file_is_left_out(caplog):

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from scipy.io import loadmat, savemat
-from scipy.signal import resample_poly
 
 from faultgraph.datasets import DataError, list_datasets, load_dataset
 from faultgraph.datasets.public import PUBLIC_SETS, download
@@ -212,8 +211,6 @@ def test_a_real_set_is_the_same_by_name_and_by_manifest(real_data, name, shape):
 
 def test_real_cwru_values(real_data):
     healthy, inner = load_dataset("cwru", conditions=["2hp"]).recordings[:2]
-    expected = resample_poly(loadmat(real_data / "cwru/99.mat")["X099_DE_time"][:, 0], 1, 4)
-    np.testing.assert_allclose(healthy.samples[0, 20:-20], expected[20:-20], atol=1e-6)
-    np.testing.assert_allclose(
-        inner.samples.T, loadmat(real_data / "cwru/107.mat")["X107_DE_time"], rtol=1e-6
-    )
+    for recording, record in ((healthy, 99), (inner, 107)):
+        expected = loadmat(real_data / f"cwru/{record}.mat")[f"X{record:03d}_DE_time"]
+        np.testing.assert_allclose(recording.original.T, expected, rtol=1e-6)
