@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
@@ -17,11 +18,10 @@ from faultgraph.bench.results.study_results import StudyResults
 log = logging.getLogger(__name__)
 
 PAGE, INDEX, FOLDERS = "report.html", ".report.json", ("tables", "figures")
-_CODE = ("report", "results", "statistics", "tables")
 
 
 class _Index(BaseModel):
-    """Digests of the last report's results, of its code and options, and of each file that it wrote."""
+    """The last report's results, its release and options, and a digest of each file that it wrote."""
 
     version: Literal[1] = 1
     results: str = ""
@@ -53,7 +53,7 @@ def update_report(results: StudyResults, choices: Choices | None = None, fresh: 
     folder, choices = results.folder, choices or Choices()
     try:
         earlier = _read_index(folder)
-        index = _Index(results=_results_digest(results), design=_design(choices))
+        index = _Index(results=_last_written(results.folder), design=f"{version('faultgraph')} {choices}")
         current = (earlier.results, earlier.design) == (index.results, index.design)
         if fresh or not current or not all((folder / name).is_file() for name in earlier.files):
             check_choices(choices, results.manifest)
@@ -77,7 +77,7 @@ def remove_report(folder: Path) -> None:
 
 def remove_outdated_report(results: StudyResults) -> None:
     """Tables of earlier results must not stand beside the new ones, where a paper would take them."""
-    if _read_index(results.folder).results != _results_digest(results):
+    if _read_index(results.folder).results != _last_written(results.folder):
         remove_report(results.folder)
 
 
@@ -88,22 +88,9 @@ def _read_index(folder: Path) -> _Index:
         return _Index()
 
 
-def _results_digest(results: StudyResults) -> str:
-    digest = xxhash.xxh3_128(results.manifest.model_dump_json().encode())
-    # A run that is repeated keeps its key, and gets other times.
-    for run in sorted((results.folder / "runs").glob("*.safetensors")):
-        status = run.stat()
-        digest.update(f"{run.name}{status.st_size}{status.st_mtime_ns}".encode())
-    return digest.hexdigest()
-
-
-def _design(choices: Choices) -> str:
-    digest = xxhash.xxh3_128(str(choices).encode())
-    for package in _CODE:
-        for source in sorted((Path(__file__).parents[1] / package).rglob("*")):
-            if source.suffix in (".py", ".jinja"):
-                digest.update(source.read_bytes())
-    return digest.hexdigest()
+def _last_written(folder: Path) -> str:
+    """When the study and its runs were last written. The store leaves alone what has not changed."""
+    return str([(folder / name).stat().st_mtime_ns for name in ("study.json", "runs")])
 
 
 def _replace_files(folder: Path, files: dict[str, bytes], earlier: _Index, index: _Index) -> None:

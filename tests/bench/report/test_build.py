@@ -11,6 +11,8 @@ from faultgraph.bench.report import page
 from faultgraph.bench.report.build import update_report
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.page import render_report
+from faultgraph.bench.results.records import Record
+from faultgraph.bench.results.store import Store
 from faultgraph.bench.results.study_results import StudyResults
 
 
@@ -32,12 +34,14 @@ def renders(monkeypatch):
 
 def test_writes_again_only_when_something_changed(make_results, renders):
     results = make_results({"a": 0.9})
-    run = next((results.folder / "runs").iterdir())
+    store, key = Store(results.folder), results.manifest.rows[0].runs[0]
+    for name in ["runs", "study.json"]:
+        os.utime(results.folder / name, (1, 1))  # the changes may come within one tick of the clock
     changes = [
         lambda: None,
         lambda: (results.folder / "tables/a.md").unlink(),
-        lambda: os.utime(run, (1, 1)),
-        lambda: setattr(results.manifest, "name", "another"),
+        lambda: store.save(key, Record({"train_s": 1.0})),
+        lambda: store.save_manifest(results.manifest.model_copy(update={"name": "another"})),
         lambda: (results.folder / ".report.json").write_text("{"),
     ]
     for number, change in enumerate(changes, 1):
