@@ -1,6 +1,7 @@
 """Writing a report into its result folder, once, and without harm to other files there."""
 
 import logging
+import os
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -17,7 +18,8 @@ from faultgraph.bench.results.study_results import StudyResults
 
 log = logging.getLogger(__name__)
 
-PAGE, INDEX, FOLDERS = "report.html", ".report.json", ("tables", "figures")
+PAGE, INDEX = "report.html", ".report.json"
+_PATTERNS = ("report*.html", "tables/*", "figures/*")
 
 
 class _Index(BaseModel):
@@ -49,34 +51,41 @@ def write_report(
 
 
 def update_report(results: StudyResults, choices: Choices | None = None, fresh: bool = False) -> Path:
-    """Writes report.html, tables/ and figures/ unless they are up to date. The caller holds the lock."""
+    """Writes the report unless it is up to date, and returns its page. The caller holds the lock."""
     folder, choices = results.folder, choices or Choices()
     try:
         earlier = _read_index(folder)
-        index = _Index(results=_last_written(results.folder), design=f"{version('faultgraph')} {choices}")
+        index = _Index(results=_last_written(folder), design=f"{version('faultgraph')} {choices}")
         current = (earlier.results, earlier.design) == (index.results, index.design)
         if fresh or not current or not all((folder / name).is_file() for name in earlier.files):
             check_choices(choices, results.manifest)
             log.info("Writing the report.")
             from faultgraph.bench.report.page import render_report
 
-            _replace_files(folder, render_report(results, choices), earlier, index)
+            ours = _our_files(folder)
+            files = render_report(results, choices, lambda name: _free_name(folder, name, ours))
+            _replace_files(folder, ours, files, index)
     except OSError as error:
         raise UsageError(
             f"Cannot write the report to {error.filename or folder}: {error.strerror}. The results are kept; "
             "run `faultgraph report` on their folder when that is mended."
         ) from None
-    return folder / PAGE
+    return report_page(folder)
+
+
+def report_page(folder: Path) -> Path:
+    """The page of the folder's report: report.html, unless that is the user's own."""
+    return folder / next((name for name in _read_index(folder).files if name.endswith(".html")), PAGE)
 
 
 def remove_report(folder: Path) -> None:
-    """Deletes the files that the last report wrote."""
-    if (earlier := _read_index(folder)).files:
-        _replace_files(folder, {}, earlier, _Index())
+    """Deletes the files of the last report, but for those that the user has edited."""
+    if _read_index(folder).files:
+        _replace_files(folder, _our_files(folder), {}, _Index())
 
 
 def remove_outdated_report(results: StudyResults) -> None:
-    """Tables of earlier results must not stand beside the new ones, where a paper would take them."""
+    """Removes a report of earlier results, whose tables a paper would take for the new ones."""
     if _read_index(results.folder).results != _last_written(results.folder):
         remove_report(results.folder)
 
@@ -93,25 +102,37 @@ def _last_written(folder: Path) -> str:
     return str([(folder / name).stat().st_mtime_ns for name in ("study.json", "runs")])
 
 
-def _replace_files(folder: Path, files: dict[str, bytes], earlier: _Index, index: _Index) -> None:
-    """A file is the report's only while it is as the report wrote it. Others in its way go to history/."""
-
-    def is_ours(name: str) -> bool:
-        return name in earlier.files and earlier.files[name] == _digest((folder / name).read_bytes())
-
+def _our_files(folder: Path) -> set[str]:
+    """The files that are still as the last report wrote them."""
+    written = _read_index(folder).files
     # Found in the folder and not in the index, whose names could lead anywhere.
-    present = [folder / PAGE, *(path for subfolder in FOLDERS for path in (folder / subfolder).glob("*"))]
-    for path in present:
-        if (name := path.relative_to(folder).as_posix()) not in files and path.is_file() and is_ours(name):
-            path.unlink()
-    for name, content in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        if (folder / name).exists() and not is_ours(name):
-            Store(folder).save_table(name, content)
-        else:
-            write_atomically(folder / name, content)
+    present = (path for pattern in _PATTERNS for path in folder.glob(pattern) if path.is_file())
+    names = [name for path in present if (name := path.relative_to(folder).as_posix()) in written]
+    ours = {name for name in names if written[name] == _digest((folder / name).read_bytes())}
+    for name in sorted({*names} - ours):
+        log.warning("%s was edited, so it is kept as it is and no longer follows the results.", folder / name)
+    return ours
+
+
+def _free_name(folder: Path, wanted: str, ours: set[str]) -> str:
+    """`wanted`, with .new before its suffix while a file of the user's has that name."""
+    name, suffix = wanted.rsplit(".", 1)
+    while (free := f"{name}.{suffix}") not in ours and os.path.lexists(folder / free):
+        name += ".new"
+    if free != wanted:
+        log.warning("%s is not the report's own, so the report writes %s.", folder / wanted, free)
+    return free
+
+
+def _replace_files(folder: Path, ours: set[str], files: dict[str, bytes], index: _Index) -> None:
+    """Writes the index before the files, so that those of an interrupted report are known as ours."""
+    for name in ours:
+        (folder / name).unlink()
     index.files = {name: _digest(content) for name, content in files.items()}
     write_atomically(folder / INDEX, index.model_dump_json().encode())
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        write_atomically(folder / name, content)
 
 
 def _digest(content: bytes) -> str:

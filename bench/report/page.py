@@ -3,6 +3,7 @@
 import base64
 import json
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,10 +31,12 @@ _TEMPLATES = Environment(
 )
 
 
-def render_report(results: StudyResults, choices: Choices) -> dict[str, bytes]:
-    """Files by their paths in the result folder, with the page last."""
+def render_report(
+    results: StudyResults, choices: Choices, place: Callable[[str], str] = str
+) -> dict[str, bytes]:
+    """The files by their paths in the result folder, with the page last. `place` may change a path."""
     manifest = results.manifest
-    files = _Files()
+    files = _Files(place)
     sections = {
         title: [files.add(item) for item in items]
         for title, items in draw_sections(results, choices).items()
@@ -53,11 +56,14 @@ def render_report(results: StudyResults, choices: Choices) -> dict[str, bytes]:
         environment=methods.environment(results),
         study=json.dumps(manifest.study, indent=2, ensure_ascii=False),
     )
-    return files.contents | {"report.html": page.encode()}
+    return files.contents | {place("report.html"): page.encode()}
 
 
 class _Files:
-    def __init__(self) -> None:
+    """The files of tables and figures, which are numbered as they are added."""
+
+    def __init__(self, place: Callable[[str], str]) -> None:
+        self._place = place
         self.contents: dict[str, bytes] = {}
         self._counts: Counter[str] = Counter()
 
@@ -80,11 +86,12 @@ class _Files:
                 "csv": to_csv(item),
             }
             block |= {"kind": "Table", "item": item}
-        self.contents |= {f"{block['path']}.{suffix}": content for suffix, content in formats.items()}
-        return block | {"formats": list(formats)}
+        paths = {suffix: self._place(f"{block['path']}.{suffix}") for suffix in formats}
+        self.contents |= {paths[suffix]: content for suffix, content in formats.items()}
+        return block | {"paths": paths}
 
     def _unused(self, folder: str, name: str) -> str:
-        """Labels that differ only in what a file name leaves out, such as Chinese ones, get a number."""
+        """The name, with a number if it repeats, as with labels that differ only in Chinese letters."""
         self._counts[path := f"{folder}/{name}"] += 1
         return name if self._counts[path] == 1 else f"{name}--{self._counts[path]}"
 

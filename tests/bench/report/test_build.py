@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.report import page
-from faultgraph.bench.report.build import update_report
+from faultgraph.bench.report import build, page
+from faultgraph.bench.report.build import remove_report, update_report
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.page import render_report
 from faultgraph.bench.results.records import Record
@@ -23,9 +23,9 @@ def renders(monkeypatch):
     class Renders:
         count, files = 0, None
 
-    def render(results, choices):
+    def render(results, choices, place):
         Renders.count += 1
-        return Renders.files | {"report.html": b"page"}
+        return {place(name): text for name, text in (Renders.files | {"report.html": b"page"}).items()}
 
     Renders.files = {"tables/a.md": b"a", "figures/b.png": b"b", "figures/c.png": b"c"}
     monkeypatch.setattr(page, "render_report", render)
@@ -54,17 +54,50 @@ def test_writes_again_only_when_something_changed(make_results, renders):
     assert renders.count == len(changes) + 2
 
 
-def test_removes_its_stale_files_and_loses_nobody_elses(make_results, renders):
+def contents(folder):
+    found = [path for pattern in ["*.html", "tables/*", "figures/*"] for path in folder.glob(pattern)]
+    return {path.relative_to(folder).as_posix(): path.read_text() for path in found}
+
+
+def test_removes_its_stale_files_and_leaves_edited_ones_in_place(make_results, renders, caplog):
     results = make_results({"a": 0.9})
     update_report(results)
-    for name in ["tables/mine.md", "tables/a.md", "figures/c.png"]:
+    mine = dict.fromkeys(["tables/mine.md", "tables/a.md", "figures/c.png"], "mine")
+    for name in mine:
         (results.folder / name).write_text("mine")
     renders.files = {"tables/a.md": b"new"}
-    update_report(results, fresh=True)
-    assert not (results.folder / "figures/b.png").exists()
-    assert (results.folder / "tables/a.md").read_text() == "new"
-    for name in ["tables/mine.md", "history/a.1.md", "figures/c.png"]:
-        assert (results.folder / name).read_text() == "mine"
+    for _ in range(2):
+        update_report(results, fresh=True)
+        assert contents(results.folder) == mine | {"tables/a.new.md": "new", "report.html": "page"}
+    assert "c.png was edited" in caplog.text
+    remove_report(results.folder)
+    assert contents(results.folder) == mine
+
+
+def test_files_that_were_there_first_stay_where_they_are(cli, make_study):
+    folder = make_study({"a": 0.9}, insides=False, seeds=1).folder
+    mine = ["report.html", "report.new.html", "tables/ranking.csv", "figures/ranking.png"]
+    for name in mine:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("mine")
+    status, output, _ = cli("report", folder)
+    assert (status, "report.new.new.html" in output.replace("\n", "")) == (0, True)
+    links = re.findall(
+        r'href="((?:tables|figures)/.*?)"', (folder / "report.new.new.html").read_text("utf-8")
+    )
+    assert {"tables/ranking.new.csv", "tables/ranking.tex", "figures/ranking.new.png"} <= set(links)
+    assert all((folder / link).read_bytes() != b"mine" for link in links)
+    remove_report(folder)
+    assert contents(folder) == dict.fromkeys(mine, "mine")
+
+
+def test_an_interrupted_report_is_not_taken_for_the_users(make_results, renders, monkeypatch):
+    results, write = make_results({"a": 0.9}), build.write_atomically
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(build, "write_atomically", lambda p, c: 1 / 0 if p.name == "c.png" else write(p, c))
+        update_report(results)
+    update_report(results)
+    assert set(contents(results.folder)) == {*renders.files, "report.html"}
 
 
 def test_a_folder_that_cannot_be_written_is_named(make_results, renders):
