@@ -2,7 +2,9 @@
 
 import logging
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
@@ -20,6 +22,7 @@ log = logging.getLogger(__name__)
 
 PAGE, INDEX = "report.html", ".report.json"
 _PATTERNS = ("report*.html", "tables/*", "figures/*")
+_PAGE_INDEX = re.compile(rb"<!-- faultgraph: (.*?) -->")
 
 
 class _Index(BaseModel):
@@ -91,10 +94,13 @@ def remove_outdated_report(results: StudyResults) -> None:
 
 
 def _read_index(folder: Path) -> _Index:
-    try:
+    """The index or, as where a copy of the folder left hidden files behind, the page's list of files."""
+    with suppress(FileNotFoundError, ValidationError):
         return _Index.model_validate_json((folder / INDEX).read_bytes())
-    except (FileNotFoundError, ValidationError):
-        return _Index()
+    with suppress(OSError, ValidationError):
+        if listed := _PAGE_INDEX.search((folder / PAGE).read_bytes()):
+            return _Index.model_validate_json(listed[1])
+    return _Index()
 
 
 def _last_written(folder: Path) -> str:
@@ -132,8 +138,9 @@ def _replace_files(folder: Path, ours: set[str], files: dict[str, bytes], index:
     write_atomically(folder / INDEX, index.model_dump_json().encode())
     for name, content in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
-        write_atomically(folder / name, content)
+        listed = f"<!-- faultgraph: {index.model_dump_json(include={'files'})} -->" * name.endswith(".html")
+        write_atomically(folder / name, content + listed.encode())
 
 
 def _digest(content: bytes) -> str:
-    return xxhash.xxh3_128_hexdigest(content)
+    return xxhash.xxh3_128_hexdigest(_PAGE_INDEX.sub(b"", content))

@@ -56,7 +56,7 @@ def test_writes_again_only_when_something_changed(make_results, renders):
 
 def contents(folder):
     found = [path for pattern in ["*.html", "tables/*", "figures/*"] for path in folder.glob(pattern)]
-    return {path.relative_to(folder).as_posix(): path.read_text() for path in found}
+    return {path.relative_to(folder).as_posix(): path.read_text().partition("<!--")[0] for path in found}
 
 
 def test_removes_its_stale_files_and_leaves_edited_ones_in_place(make_results, renders, caplog):
@@ -89,6 +89,14 @@ def test_files_that_were_there_first_stay_where_they_are(cli, make_study):
     assert all((folder / link).read_bytes() != b"mine" for link in links)
     remove_report(folder)
     assert contents(folder) == dict.fromkeys(mine, "mine")
+
+
+def test_a_copy_without_hidden_files_keeps_no_outdated_report(make_results, renders, tmp_path):
+    results = make_results({"a": 0.9})
+    update_report(results)
+    copy = shutil.copytree(results.folder, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+    build.remove_outdated_report(StudyResults(copy))
+    assert contents(copy) == {}
 
 
 def test_an_interrupted_report_is_not_taken_for_the_users(make_results, renders, monkeypatch):
