@@ -1,6 +1,13 @@
 """Every use of a private name of torch. A test calls each, so that a new torch cannot drop one unnoticed."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
+import torch
+from torch.autograd import forward_ad
 from torch.utils._python_dispatch import TorchDispatchMode
+
+Function = TypeVar("Function", bound=Callable)
 
 
 class DispatchMode(TorchDispatchMode):
@@ -9,3 +16,23 @@ class DispatchMode(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False
+
+
+def assume_constant_result(function: Function) -> Function:
+    """`torch.compiler.assume_constant_result`, without importing the compiler."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+def is_exporting() -> bool:
+    """In torch 2.11, the public function is true under torch.compile too."""
+    return torch.compiler._is_exporting_flag
+
+
+def is_transforming() -> bool:
+    """Whether torch.func or forward-mode differentiation is at work."""
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def current_stream(device_index: int) -> int:
+    return torch._C._cuda_getCurrentRawStream(device_index)

@@ -1,10 +1,10 @@
-"""The kernel as torch operators, `torch.ops.faultgraph.*`, for torch.compile and dispatch modes.
+"""The kernel as torch operators, `torch.ops.faultgraph.*`.
 
 They take checked float32 tensors; a bandwidth of 0 asks for the mean neighbour distance. Their last
 result is S = 2 L / lambda_max - I, which the backward pass needs.
 """
 
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -38,8 +38,8 @@ def _legendre_basis(
 ) -> tuple[Tensor, Tensor]:
     _check(x, adjacency)
     checks.check_basis_options(order, "legendre")
-    basis, _, scaled = native.expand(x, adjacency, 0, 0.0, order, chebyshev, normalized, True)
-    return basis, cast(Tensor, scaled)
+    basis, _, scaled = native.expand(x, adjacency, 0, 0.0, order, chebyshev, normalized)
+    return basis, scaled
 
 
 def _knn_legendre(
@@ -48,8 +48,7 @@ def _knn_legendre(
     _check(x)
     checks.check_graph_options(x.shape[1], k, bandwidth or None)
     checks.check_basis_options(order, "legendre")
-    basis, adjacency, scaled = native.expand(x, None, k, bandwidth, order, chebyshev, normalized, True)
-    return basis, adjacency, cast(Tensor, scaled)
+    return native.expand(x, None, k, bandwidth, order, chebyshev, normalized)
 
 
 def _basis_backward(scaled: Tensor, basis_gradient: Tensor, chebyshev: bool) -> Tensor:

@@ -7,6 +7,7 @@ import warnings
 import torch
 from torch import Tensor
 
+from faultgraph.models import torch_private
 from faultgraph.models.errors import ModelError
 from faultgraph.models.ops import _kernel
 from faultgraph.models.ops.allocation import empty
@@ -23,12 +24,9 @@ if cpu_variant not in _kernel.cpu_variants:
     )
 
 
+@torch_private.assume_constant_result
 def runs_on_gpu(device_index: int) -> bool:
     return _check_gpu(device_index)
-
-
-# What torch.compiler.assume_constant_result does, without the second that importing dynamo takes.
-runs_on_gpu._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 @functools.cache
@@ -57,22 +55,13 @@ def _launch(call: Call, like: Tensor) -> None:
     size = _kernel.cuda_workspace_bytes(call, device)
     # torch's allocator reuses this only for later work on the same stream, so it may be dropped at once.
     workspace = like.new_empty(size, dtype=torch.uint8) if size else None
-    stream = torch._C._cuda_getCurrentRawStream(device)
+    stream = torch_private.current_stream(device)
     with torch.cuda.device(device):
-        _kernel.run_cuda(call, device, stream, _address(workspace))
-
-
-def _address(tensor: Tensor | None) -> int:
-    return 0 if tensor is None else tensor.data_ptr()
-
-
-def _plain(tensor: Tensor) -> Tensor:
-    """The tensor with its values laid out in memory: views may have strides, or a pending negation."""
-    return tensor.resolve_neg().contiguous() if tensor.is_neg() else tensor.contiguous()
+        _kernel.run_cuda(call, device, stream, 0 if workspace is None else workspace.data_ptr())
 
 
 def knn_graph(x: Tensor, k: int, bandwidth: float) -> Tensor:
-    x = _plain(x)
+    x = x.contiguous()
     graphs, nodes, features = x.shape
     adjacency = empty(x, graphs, nodes, nodes)
     addresses = (x.data_ptr(), adjacency.data_ptr(), 0, 0, 0, 0)
@@ -88,22 +77,21 @@ def expand(
     order: int,
     chebyshev: bool,
     normalized: bool,
-    keep_scaled: bool,
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    """The basis, the adjacency (built from x if k > 0) and, if asked, S for the backward pass."""
-    x = _plain(x)
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The basis, the adjacency (built from x if none is given) and S, which the backward pass needs."""
+    x = x.contiguous()
     graphs, nodes, features = x.shape
-    adjacency = empty(x, graphs, nodes, nodes) if adjacency is None else _plain(adjacency)
-    scaled = empty(x, graphs, nodes, nodes) if keep_scaled else None
+    adjacency = empty(x, graphs, nodes, nodes) if adjacency is None else adjacency.contiguous()
+    scaled = empty(x, graphs, nodes, nodes)
     basis = empty(x, graphs, nodes, order + 1, features)
-    addresses = (x.data_ptr(), adjacency.data_ptr(), _address(scaled), basis.data_ptr(), 0, 0)
+    addresses = (x.data_ptr(), adjacency.data_ptr(), scaled.data_ptr(), basis.data_ptr(), 0, 0)
     _launch((graphs, nodes, features, k, bandwidth, order, chebyshev, normalized, *addresses), x)
     return basis, adjacency, scaled
 
 
 def expand_backward(scaled: Tensor, basis_gradient: Tensor, chebyshev: bool) -> Tensor:
     """sum_j P_j(S) g_j, the gradient of x."""
-    scaled, basis_gradient = _plain(scaled), _plain(basis_gradient)
+    scaled, basis_gradient = scaled.contiguous(), basis_gradient.contiguous()
     graphs, nodes, terms, features = basis_gradient.shape
     x_gradient = empty(scaled, graphs, nodes, features)
     addresses = (0, 0, scaled.data_ptr(), 0, basis_gradient.data_ptr(), x_gradient.data_ptr())
