@@ -10,7 +10,6 @@ from faultgraph.bench.errors import UsageError
 OPERATORS = ("knn_legendre", "knn_graph", "legendre_basis")
 DIRECTIONS = ("forward", "backward")
 CONTENDERS = ("ours", "torch", "compiled", "captured", "dgl", "pyg", "floor")
-TORCH_FORMS = ("torch", "compiled", "captured")
 
 
 class Shape(NamedTuple):
@@ -39,8 +38,7 @@ class Shape(NamedTuple):
         return shape
 
 
-HEADLINE_SHAPES = (Shape(64, 10, 1024, 3), Shape(64, 10, 512, 2))
-QUICK_SHAPES = (*HEADLINE_SHAPES, Shape(1, 10, 1024, 3))
+QUICK_SHAPES = (Shape(64, 10, 1024, 3), Shape(64, 10, 512, 2), Shape(1, 10, 1024, 3))
 ALL_SHAPES = (
     *QUICK_SHAPES,
     Shape(1024, 10, 1024, 3),

@@ -9,7 +9,7 @@ import torch
 
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.hardware.memory import free_bytes
-from faultgraph.bench.profiling.kernel.cases import TORCH_FORMS, Case
+from faultgraph.bench.profiling.kernel.cases import Case
 from faultgraph.bench.profiling.kernel.contenders import Bout, Contender, UnavailableError
 from faultgraph.bench.timing import Timing, cuda_event_clock, take_turns, wall_clock
 from faultgraph.models.ops import checks
@@ -28,14 +28,11 @@ class Measurement:
     warm: dict[str, Timing] = field(default_factory=dict)
     flushed: dict[str, Timing] = field(default_factory=dict)
 
-    def ratio(self, *contenders: str) -> float | None:
-        """The time of the fastest of these over ours: above 1 we win. None if either is missing."""
-        times = [self.wall[name].median_ms for name in contenders if name in self.wall]
-        return min(times) / self.wall["ours"].median_ms if times and "ours" in self.wall else None
-
-    @property
-    def ratio_to_best_torch(self) -> float | None:
-        return self.ratio(*TORCH_FORMS)
+    def ratio(self, name: str) -> float | None:
+        """An implementation's time over ours; None if either was not timed."""
+        if name not in self.wall or "ours" not in self.wall:
+            return None
+        return self.wall[name].median_ms / self.wall["ours"].median_ms
 
     def gigabytes_per_second(self, contender: str) -> float:
         """Of the bytes that must move, whatever the contender really moves."""

@@ -6,13 +6,13 @@ from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
-from tabulate import tabulate
 
 from faultgraph.bench.profiling.conditions import describe
 from faultgraph.bench.profiling.document import write_profile
 from faultgraph.bench.profiling.kernel.cases import CONTENDERS
 from faultgraph.bench.profiling.kernel.measure import Measurement
-from faultgraph.bench.profiling.kernel.targets import verdict
+from faultgraph.bench.tables.plain import to_markdown, to_text
+from faultgraph.bench.tables.table import Table, table_of
 
 MARKERS = dict(zip(CONTENDERS[1:], "osD^v|", strict=True))
 
@@ -20,18 +20,14 @@ MARKERS = dict(zip(CONTENDERS[1:], "osD^v|", strict=True))
 def case_text(measurement: Measurement) -> str:
     rows = []
     for name, timing in measurement.wall.items():
-        row = {"": name.ljust(8), "median ms": f"{timing.median_ms:.4f}", "spread": f"{timing.spread:.0%}"}
+        row = {"": name, "median ms": f"{timing.median_ms:.4f}", "spread": f"{timing.spread:.0%}"}
         if measurement.flushed:
             row["warm ms"] = f"{measurement.warm[name].median_ms:.4f}"
             row["flushed ms"] = f"{measurement.flushed[name].median_ms:.4f}"
         row["time / ours"] = _times(measurement.ratio(name))
         row["GB/s"] = f"{measurement.gigabytes_per_second(name):.1f}"
         rows.append(row)
-    notes = [f"target {verdict(measurement)}"] if verdict(measurement) else []
-    if (measurement.ratio(*set(CONTENDERS) - {"ours", "floor"}) or 1) < 1:
-        notes.append("WE LOSE HERE")
-    table = tabulate(rows, "keys", stralign="right", disable_numparse=True)
-    return f"{'   '.join([measurement.case.name, *notes])}\n{table}"
+    return to_text(_table(rows, measurement.case.name))
 
 
 def write_files(measurements: Sequence[Measurement], environment: dict[str, Any], folder: Path) -> list[Path]:
@@ -74,8 +70,8 @@ def markdown_table(measurements: Sequence[Measurement]) -> str:
                 row["Flushed ms"] = f"{measurement.flushed['ours'].median_ms:.3f}"
             row["GB/s"] = f"{measurement.gigabytes_per_second('ours'):.1f}"
         row |= {name: _times(measurement.ratio(name)) for name in measurement.wall if name != "ours"}
-        rows.append(row | {"Target": verdict(measurement)})
-    return tabulate(rows, "keys", "github", disable_numparse=True)
+        rows.append(row)
+    return to_markdown(_table(rows))
 
 
 def plot(measurements: Sequence[Measurement], title: str) -> Figure:
@@ -88,12 +84,17 @@ def plot(measurements: Sequence[Measurement], title: str) -> Figure:
     axes.axvline(1, color="black", linewidth=1, label="ours")
     axes.set_yticks(range(len(measurements)), [one.case.name for one in measurements], fontsize=8)
     axes.set(xscale="log", ylim=(len(measurements) - 0.5, -0.5))
-    axes.set_xlabel("Time relative to ours (a peer left of the line beats us)")
+    axes.set_xlabel("Time relative to ours (left of the line is faster)")
     axes.xaxis.set_major_formatter(FuncFormatter(lambda ratio, _: f"{ratio:g}x"))
     axes.grid(alpha=0.25)
     axes.set_title(title, fontsize=9)
     figure.legend(loc="outside lower center", ncols=len(CONTENDERS), frameon=False)
     return figure
+
+
+def _table(rows: list[dict[str, str]], caption: str = "") -> Table:
+    headers = list(dict.fromkeys(header for row in rows for header in row))
+    return table_of(headers, [[row.get(header, "") for header in headers] for row in rows], caption)
 
 
 def _times(ratio: float | None) -> str:

@@ -14,7 +14,6 @@ from faultgraph.bench.profiling.kernel import cases, dense_torch, report
 from faultgraph.bench.profiling.kernel.cases import Case, Selection, Shape
 from faultgraph.bench.profiling.kernel.contenders import Bout, UnavailableError
 from faultgraph.bench.profiling.kernel.measure import Measurement
-from faultgraph.bench.profiling.kernel.targets import verdict
 from faultgraph.bench.timing import Timing
 
 
@@ -125,28 +124,10 @@ def test_bad_options(arguments, message):
         profile(f"kernel {arguments}")
 
 
-@pytest.mark.parametrize(
-    ("shape", "times", "expected"),
-    [
-        ("64x10x1024x3", {"torch": 13, "dgl": 50}, "met: 12x, 50x DGL"),
-        ("64x10x1024x3", {"torch": 13, "compiled": 11, "dgl": 50, "floor": 0.6}, "missed: 12x"),
-        ("64x10x1024x3", {"torch": 2, "floor": 0.7}, "met: floor"),
-        ("1x10x64x3", {"torch": 4}, "missed: 5x"),
-        ("8x64x64x3", {"torch": 4}, "met: 3x"),
-        ("8x65x64x3", {"torch": 0.9}, "missed: 1x"),
-        ("8x65x64x3", {"floor": 0.9}, ""),
-    ],
-)
-def test_cpu_verdicts(shape, times, expected):
-    measurement = Measurement(Case("knn_legendre", "forward", Shape.parse(shape)), timings(ours=1, **times))
-    assert verdict(measurement) == expected
-    assert ("WE LOSE" in report.case_text(measurement)) == (expected == "missed: 1x")
-
-
 def test_a_gpu_measurement_shows_its_event_times():
     wall, events = timings(ours=1, torch=11, floor=0.9), timings(ours=0.5, torch=9, floor=0.3)
     measurement = Measurement(Case("knn_legendre", "forward", Shape(4096, 10, 1024, 3)), wall, events, events)
-    assert verdict(measurement) == "missed: 75% of a copy"
+    assert (measurement.ratio("torch"), measurement.ratio("dgl")) == (11, None)
     assert "flushed ms" in report.case_text(measurement)
     assert "Flushed ms" in report.markdown_table([measurement])
     assert report.as_rows([measurement])[0]["event_warm_ms"] == [0.5]
