@@ -37,6 +37,7 @@ def register_model(  # type: ignore[misc]
     recipe: Recipe | None = None,
     input: str | None = None,
     estimator: bool = False,
+    own_recipe: bool = False,
 ) -> Any:
     """Register a module class, or a function that builds one, under its own name or under `name`.
 
@@ -48,7 +49,16 @@ def register_model(  # type: ignore[misc]
     def register(builder: Builder) -> Builder:
         _require_builder(builder, name or "A registered model")
         spec = ModelSpec(
-            name or builder.__name__, builder, source, faithful, role, ablates, recipe, input, estimator
+            name or builder.__name__,
+            builder,
+            source,
+            faithful,
+            role,
+            ablates,
+            recipe,
+            input,
+            estimator,
+            own_recipe,
         )
         _models.add(spec.name, spec, builder)
         return builder

@@ -49,6 +49,7 @@ class ModelSpec:
     recipe: Recipe | None = None
     input: str | None = None
     estimator: bool = False
+    own_recipe: bool = False  # it trains by `recipe` unless a study says otherwise
 
     @property
     def file(self) -> Path:

@@ -25,7 +25,9 @@ class Settings(sa_lgcn.Settings):
     hidden: Width = 128
 
 
-@register_model(source="faultgraph, after SA-LGCN", role="ours", recipe=RECIPE, input="robust")
+@register_model(
+    source="faultgraph, after SA-LGCN", role="ours", recipe=RECIPE, own_recipe=True, input="robust"
+)
 def robust_lgcn(in_features: int, num_classes: int, settings: Settings) -> BlockNetwork:
     """SA-LGCN on modulation features, trained with changes of speed, gain and noise."""
     return sa_lgcn.sa_lgcn(in_features, num_classes, settings)
