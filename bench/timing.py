@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from faultgraph.bench.hardware.devices import synchronize
+from faultgraph.models import torch_private
 
 Call = Callable[[], object]
 # Runs a call that many times, and returns the seconds that they took together.
@@ -65,7 +66,7 @@ def cuda_event_clock(flush_cache: bool) -> Clock:
     if flush_cache:
         occupy: Call = torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda").zero_
     else:
-        occupy = partial(torch.cuda._sleep, HEAD_START_CYCLES)
+        occupy = partial(torch_private.occupy_gpu, HEAD_START_CYCLES)
 
     def measure(call: Call, repeats: int) -> float:
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)

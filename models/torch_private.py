@@ -36,3 +36,12 @@ def is_transforming() -> bool:
 
 def current_stream(device_index: int) -> int:
     return torch._C._cuda_getCurrentRawStream(device_index)
+
+
+def occupy_gpu(cycles: int) -> None:
+    torch.cuda._sleep(cycles)
+
+
+def allow_repeated_compiled_backward() -> None:
+    """By default, a compiled backward pass overwrites what its forward pass saved."""
+    torch._functorch.config.donated_buffer = False

@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from faultgraph.bench.checks.subject import FITTED_LOSS, SAMPLES, Subject, predict
+from faultgraph.bench.checks.subject import FITTED_LOSS, SAMPLES, CheckedModel, predict
 from faultgraph.bench.training.setup import seed_everything
 
 # Of the logits' spread. A batch of another size rounds differently, by far less than this.
@@ -25,14 +25,14 @@ def _change(logits: Tensor, others: Tensor) -> float:
     return ((logits - others).abs().max() / spread).item()
 
 
-def _finite_prediction(subject: Subject) -> Tensor:
+def _finite_prediction(subject: CheckedModel) -> Tensor:
     logits = predict(subject.trained.network, subject.x)
     if not logits.isfinite().all():
         raise Fault("The logits are not finite after training on ordinary signals.")
     return logits
 
 
-def output_shape(subject: Subject) -> str:
+def output_shape(subject: CheckedModel) -> str:
     network = subject.build()
     # The adapter refuses a wrong shape. A batch of one catches a careless squeeze().
     shapes = [network.train()(subject.x).logits.shape, predict(network, subject.x).shape]
@@ -42,7 +42,7 @@ def output_shape(subject: Subject) -> str:
     return f"Logits for each {'node' if len(shapes[0]) == 3 else 'sample'}, in a batch of {SAMPLES} and of 1."
 
 
-def gradients(subject: Subject) -> str:
+def gradients(subject: CheckedModel) -> str:
     network, _, steps, untouched = subject.trained
     if not steps:
         raise Fault("There is no trainable parameter. Layers in a plain list need nn.ModuleList.")
@@ -54,7 +54,7 @@ def gradients(subject: Subject) -> str:
     return f"All {sum(p.numel() for p in network.parameters() if p.requires_grad):,} parameters are reached."
 
 
-def batch_mates(subject: Subject) -> str:
+def batch_mates(subject: CheckedModel) -> str:
     network, x = subject.trained.network, subject.x
     logits = _finite_prediction(subject)
     if _change(logits, predict(network, x)) > TOLERANCE:
@@ -76,7 +76,7 @@ def batch_mates(subject: Subject) -> str:
     return "A sample's prediction is the same alone, reordered and beside others."
 
 
-def constant_signal(subject: Subject) -> str:
+def constant_signal(subject: CheckedModel) -> str:
     network = subject.trained.network
     _finite_prediction(subject)
     cure = "Look for a division by a norm or deviation, a log or a square root."
@@ -97,7 +97,7 @@ def constant_signal(subject: Subject) -> str:
     return "A dead sensor gives finite logits and gradients."
 
 
-def same_seed(subject: Subject) -> str:
+def same_seed(subject: CheckedModel) -> str:
     results = []
     for _ in range(2):
         network = subject.build()
@@ -111,7 +111,7 @@ def same_seed(subject: Subject) -> str:
     return "Two trainings from one seed are identical."
 
 
-def tiny_batch(subject: Subject) -> str:
+def tiny_batch(subject: CheckedModel) -> str:
     _, loss, steps, _ = subject.trained
     if not math.isfinite(loss):
         raise Fault(f"The loss is {loss} at step {steps}.")
@@ -123,7 +123,7 @@ def tiny_batch(subject: Subject) -> str:
     return f"Fits {SAMPLES} samples in {steps} steps."
 
 
-def saving(subject: Subject) -> str:
+def saving(subject: CheckedModel) -> str:
     network = subject.trained.network
     state = {name: each.clone().contiguous() for name, each in network.state_dict().items()}
     restored = subject.build(seed=1)
@@ -140,7 +140,7 @@ def saving(subject: Subject) -> str:
     return "Saved and reloaded weights give the same logits."
 
 
-def edges(subject: Subject) -> tuple[bool | None, str]:
+def edges(subject: CheckedModel) -> tuple[bool | None, str]:
     """Whether the output depends on the edges; None for a model that is given no graph."""
     network = subject.trained.network
     if network.graph_builder is None or not network.uses_graph:
@@ -164,7 +164,7 @@ def edges(subject: Subject) -> tuple[bool | None, str]:
     return True, f"The output depends on the edges{' and' if weighted else ', but not'} on their weights."
 
 
-CHECKS: dict[str, Callable[[Subject], str]] = {
+CHECKS: dict[str, Callable[[CheckedModel], str]] = {
     "output shape": output_shape,
     "gradients": gradients,
     "batch mates": batch_mates,

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from faultgraph.bench.checks.faults import CHECKS, Fault, edges
-from faultgraph.bench.checks.subject import Subject
+from faultgraph.bench.checks.subject import CheckedModel
 from faultgraph.bench.study.options import pick
 from faultgraph.datasets.splits import Protocol
 from faultgraph.models.catalogue.registry import find_model
@@ -22,16 +22,16 @@ from faultgraph.models.settings import refuse_unknown, settings_of, validate_set
 MAX_POINTS = 2**22
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     check: str
     status: Literal["ok", "FAILED", "skipped", "note"]
     detail: str
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     model: str
-    findings: list[Finding]
+    findings: list[CheckResult]
     uses_edges: bool | None = None  # None if the model is given no graph, or could not be asked
 
     @property
@@ -48,7 +48,7 @@ class CheckFailed(AssertionError):
     """Its message is the whole report."""
 
 
-def check_model(model: str | ModelSpec | Callable[..., Any], /, **settings: Any) -> Report:
+def check_model(model: str | ModelSpec | Callable[..., Any], /, **settings: Any) -> CheckReport:
     """`run_checks` for a test suite: it raises `CheckFailed` if a check fails."""
     __tracebackhide__ = True
     report = run_checks(model, **settings)
@@ -57,7 +57,7 @@ def check_model(model: str | ModelSpec | Callable[..., Any], /, **settings: Any)
     return report
 
 
-def run_checks(model: str | ModelSpec | Callable[..., Any], /, **settings: Any) -> Report:
+def run_checks(model: str | ModelSpec | Callable[..., Any], /, **settings: Any) -> CheckReport:
     """Check a network, given by name, as `my_net.py:MyNet` or as a class, on the CPU.
 
     `settings` are the model's own, or shape its input as in `create_features`: `input`, `window`, `nodes`,
@@ -81,28 +81,28 @@ def run_checks(model: str | ModelSpec | Callable[..., Any], /, **settings: Any) 
         )
 
     with _generators_restored(), torch.enable_grad():
-        subject = Subject(spec, create_features(**shape), own)
+        subject = CheckedModel(spec, create_features(**shape), own)
         try:
             subject.build()
         except ModelError as error:
             if error.__cause__ is None:  # the settings are at fault, and not the model's code
                 raise
-        findings: list[Finding] = []
+        findings: list[CheckResult] = []
         for name, check in CHECKS.items():
             if findings and findings[0].status == "FAILED":
-                findings.append(Finding(name, "skipped", "The model must run first."))
+                findings.append(CheckResult(name, "skipped", "The model must run first."))
                 continue
             try:
-                findings.append(Finding(name, "ok", check(subject)))
+                findings.append(CheckResult(name, "ok", check(subject)))
             except Exception as error:
-                findings.append(Finding(name, "FAILED", _explain(error, spec)))
+                findings.append(CheckResult(name, "FAILED", _explain(error, spec)))
         if findings[0].status == "FAILED":
-            return Report(spec.name, findings)
+            return CheckReport(spec.name, findings)
         try:
             uses_edges, detail = edges(subject)
         except Exception as error:
             uses_edges, detail = None, f"It does not run on another graph. {_explain(error, spec)}"
-    return Report(spec.name, [*findings, Finding("edges", "note", detail)], uses_edges)
+    return CheckReport(spec.name, [*findings, CheckResult("edges", "note", detail)], uses_edges)
 
 
 def _explain(error: Exception, spec: ModelSpec) -> str:

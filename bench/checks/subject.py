@@ -20,14 +20,14 @@ FITTED_LOSS = 0.15
 LEAST_STEPS, MOST_STEPS = 5, 300
 
 
-class Training(NamedTuple):
+class Trained(NamedTuple):
     network: Network
     loss: float
     steps: int
     untouched: list[str]  # parameters whose gradient was missing or zero at every step
 
 
-class Subject:
+class CheckedModel:
     def __init__(self, spec: ModelSpec, features: Features, settings: Mapping[str, Any]) -> None:
         self.spec, self.features, self.settings = spec, features, settings
         self.labels = torch.arange(SAMPLES) % CLASSES
@@ -66,17 +66,17 @@ class Subject:
             optimiser.step()
 
     @cached_property
-    def trained(self) -> Training:
+    def trained(self) -> Trained:
         """Most faults hide at initialisation, so the checks share one network that has fitted the batch."""
         network = self.build()
         untouched = {name: each for name, each in network.model.named_parameters() if each.requires_grad}
         if not untouched:
-            return Training(network, self.losses(network, self.x)[0].item(), 0, [])
+            return Trained(network, self.losses(network, self.x)[0].item(), 0, [])
         for count, loss in enumerate(self.steps(network), 1):
             untouched = {name: p for name, p in untouched.items() if p.grad is None or not p.grad.any()}
             if not math.isfinite(loss) or (count >= LEAST_STEPS and loss < FITTED_LOSS):
                 break
-        return Training(network, loss, count, list(untouched))
+        return Trained(network, loss, count, list(untouched))
 
 
 @torch.no_grad()

@@ -20,7 +20,7 @@ class Environment(BaseModel, extra="allow"):
         return self.hardware | {"device": self.device, "threads": self.threads}
 
 
-class Timing(BaseModel, extra="allow"):
+class StoredTiming(BaseModel, extra="allow"):
     case: str
     contender: str
     samples_ms: list[NonNegative] = []
@@ -31,7 +31,7 @@ class Profile(BaseModel):
     version: Literal[1] = 1
     kind: str
     environment: Environment
-    timings: list[Timing]
+    timings: list[StoredTiming]
 
     def rounds(self, contender: str) -> dict[str, list[float]]:
         return {

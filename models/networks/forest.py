@@ -9,12 +9,12 @@ from faultgraph.models.catalogue.registry import register_model
 
 
 @dataclass(frozen=True)
-class Settings:
+class ForestSettings:
     trees: Annotated[int, Ge(1), Le(10_000)] = 200
 
 
 @register_model(source="Breiman 2001, from scikit-learn", role="control", input="envelope", estimator=True)
-def forest(seed: int, num_classes: int, settings: Settings) -> Any:
+def forest(seed: int, num_classes: int, settings: ForestSettings) -> Any:
     """A random forest on band energies and envelope spectra."""
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.pipeline import make_pipeline
@@ -27,6 +27,6 @@ def forest(seed: int, num_classes: int, settings: Settings) -> Any:
 
 
 @register_model(source="Ours", role="control", input="level", estimator=True)
-def level(seed: int, num_classes: int, settings: Settings) -> Any:
+def level(seed: int, num_classes: int, settings: ForestSettings) -> Any:
     """The same forest on the unscaled RMS and mean alone."""
     return forest(seed, num_classes, settings)

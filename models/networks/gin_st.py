@@ -25,19 +25,19 @@ from faultgraph.models.settings import Depth, Dropout, Width
 
 
 @dataclass(frozen=True)
-class PlainSettings(GraphSettings):
+class GINSettings(GraphSettings):
     hidden: Width = 64
     layers: Depth = 4
     dropout: Dropout = 0.0
 
 
 @dataclass(frozen=True)
-class Settings(PlainSettings):
+class GINSTSettings(GINSettings):
     orthogonality: Annotated[float, Ge(0)] = 1e-5
 
 
 @dataclass(frozen=True)
-class UnweightedSettings(Settings):
+class UnweightedSettings(GINSTSettings):
     weighted: bool = False
 
 
@@ -67,7 +67,7 @@ class GINST(GraphModel):
     """Without `attention` there is no position code, and the readout is the mean (Eq. 7)."""
 
     def __init__(
-        self, in_features: int, num_classes: int, settings: PlainSettings, attention: bool, penalty: float
+        self, in_features: int, num_classes: int, settings: GINSettings, attention: bool, penalty: float
     ) -> None:
         super().__init__(in_features, settings)
         width, layers = settings.hidden, range(settings.layers)
@@ -116,7 +116,7 @@ ablation = register_model(source=GIN_ST, role="ablation", ablates="gin_st", reci
 
 
 @register_model(source=GIN_ST, role="paper", recipe=GIN_ST_RECIPE)
-def gin_st(in_features: int, num_classes: int, settings: Settings) -> GINST:
+def gin_st(in_features: int, num_classes: int, settings: GINSTSettings) -> GINST:
     """Weighted GIN layers with spatial and temporal attention."""
     return GINST(in_features, num_classes, settings, attention=True, penalty=settings.orthogonality)
 
@@ -128,6 +128,6 @@ def uwg_gin_st(in_features: int, num_classes: int, settings: UnweightedSettings)
 
 
 @ablation
-def wg_gin(in_features: int, num_classes: int, settings: PlainSettings) -> GINST:
+def wg_gin(in_features: int, num_classes: int, settings: GINSettings) -> GINST:
     """GIN-ST's weighted GIN layers, with a mean readout and no attention."""
     return GINST(in_features, num_classes, settings, attention=False, penalty=0)

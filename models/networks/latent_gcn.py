@@ -14,7 +14,7 @@ from faultgraph.models.settings import Depth, Width
 
 
 @dataclass(frozen=True)
-class Settings(BlockSettings):
+class LatentSettings(BlockSettings):
     layers: Depth = 2
     latent: Width = 64
     ratio: Ratio = 0.5
@@ -39,7 +39,7 @@ class LatentEdges(nn.Module):
     faithful=False,
     recipe=SA_LGCN_RECIPE,
 )
-def latent_gcn(in_features: int, num_classes: int, settings: Settings) -> BlockNetwork:
+def latent_gcn(in_features: int, num_classes: int, settings: LatentSettings) -> BlockNetwork:
     """GCN with self-attention pooling, on a graph that is half learned."""
     hidden = settings.hidden
     blocks = [

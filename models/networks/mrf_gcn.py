@@ -20,7 +20,7 @@ from faultgraph.models.settings import Dropout, Order, Width
 
 
 @dataclass(frozen=True)
-class Settings(GraphSettings):
+class FieldSettings(GraphSettings):
     hidden: Width = 400
     order: Order = 2
     dropout: Dropout = 0.5
@@ -46,7 +46,7 @@ class ReceptiveFields(nn.Module):
 class MRFGCN(GraphModel):
     """Chebyshev filters of several degrees side by side, made graph-level."""
 
-    def __init__(self, in_features: int, num_classes: int, settings: Settings) -> None:
+    def __init__(self, in_features: int, num_classes: int, settings: FieldSettings) -> None:
         super().__init__(in_features, settings)
         self.order, fields = settings.order, settings.order + 1
         wide, narrow = settings.hidden, settings.hidden // 4

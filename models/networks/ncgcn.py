@@ -20,7 +20,7 @@ from faultgraph.models.settings import Depth, Width
 
 
 @dataclass(frozen=True)
-class Settings(GraphSettings):
+class HopSettings(GraphSettings):
     hidden: Width = 256
     hops: Depth = 3
 
@@ -35,7 +35,7 @@ class Settings(GraphSettings):
 class NCGCN(GraphModel):
     """A CNN along each node's hops, mixed with the node's own features."""
 
-    def __init__(self, in_features: int, num_classes: int, settings: Settings) -> None:
+    def __init__(self, in_features: int, num_classes: int, settings: HopSettings) -> None:
         super().__init__(in_features, settings)
         width, self.hops = settings.hidden, settings.hops
         self.project = nn.Linear(in_features, width, bias=False)

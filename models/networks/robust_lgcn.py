@@ -21,13 +21,13 @@ RECIPE = Recipe(
 
 
 @dataclass(frozen=True)
-class Settings(sa_lgcn.Settings):
+class RobustSettings(sa_lgcn.LegendreSettings):
     hidden: Width = 128
 
 
 @register_model(
     source="faultgraph, after SA-LGCN", role="ours", recipe=RECIPE, own_recipe=True, input="robust"
 )
-def robust_lgcn(in_features: int, num_classes: int, settings: Settings) -> BlockNetwork:
+def robust_lgcn(in_features: int, num_classes: int, settings: RobustSettings) -> BlockNetwork:
     """SA-LGCN on modulation features, trained with changes of speed, gain and noise."""
     return sa_lgcn.sa_lgcn(in_features, num_classes, settings)

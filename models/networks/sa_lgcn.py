@@ -15,14 +15,18 @@ from faultgraph.models.settings import Order
 
 
 @dataclass(frozen=True)
-class Settings(BlockSettings):
+class LegendreSettings(BlockSettings):
     order: Order = 2
     normalized: bool = False
     ratio: Ratio = 0.5
 
 
 def filtered_and_pooled(
-    in_features: int, num_classes: int, settings: Settings, family: Family, pool: Callable[[], nn.Module]
+    in_features: int,
+    num_classes: int,
+    settings: LegendreSettings,
+    family: Family,
+    pool: Callable[[], nn.Module],
 ) -> BlockNetwork:
     blocks = [
         Block(_filter(width, settings.hidden, settings, family, bias=False), settings.hidden, pool())
@@ -31,15 +35,17 @@ def filtered_and_pooled(
     return BlockNetwork(in_features, num_classes, settings, blocks)
 
 
-def _filter(inputs: int, outputs: int, settings: Settings, family: Family, bias: bool) -> PolynomialConv:
+def _filter(
+    inputs: int, outputs: int, settings: LegendreSettings, family: Family, bias: bool
+) -> PolynomialConv:
     return PolynomialConv(inputs, outputs, settings.order, family, settings.normalized, bias)
 
 
-def self_attention(settings: Settings, family: Family) -> Callable[[], nn.Module]:
+def self_attention(settings: LegendreSettings, family: Family) -> Callable[[], nn.Module]:
     return lambda: ScorePool(_filter(settings.hidden, 1, settings, family, bias=True), settings.ratio)
 
 
-def top_k(settings: Settings) -> Callable[[], nn.Module]:
+def top_k(settings: LegendreSettings) -> Callable[[], nn.Module]:
     return lambda: ScorePool(Projection(settings.hidden), settings.ratio)
 
 
@@ -47,34 +53,34 @@ ablation = register_model(source=SA_LGCN, role="ablation", ablates="sa_lgcn", re
 
 
 @register_model(source=SA_LGCN, role="paper", recipe=SA_LGCN_RECIPE)
-def sa_lgcn(in_features: int, num_classes: int, settings: Settings) -> BlockNetwork:
+def sa_lgcn(in_features: int, num_classes: int, settings: LegendreSettings) -> BlockNetwork:
     """Legendre filters with self-attention pooling."""
     pool = self_attention(settings, "legendre")
     return filtered_and_pooled(in_features, num_classes, settings, "legendre", pool)
 
 
 @ablation
-def cheb_sagpool(in_features: int, num_classes: int, settings: Settings) -> BlockNetwork:
+def cheb_sagpool(in_features: int, num_classes: int, settings: LegendreSettings) -> BlockNetwork:
     """Chebyshev filters with self-attention pooling."""
     pool = self_attention(settings, "chebyshev")
     return filtered_and_pooled(in_features, num_classes, settings, "chebyshev", pool)
 
 
 @ablation
-def lgcn_topk(in_features: int, num_classes: int, settings: Settings) -> BlockNetwork:
+def lgcn_topk(in_features: int, num_classes: int, settings: LegendreSettings) -> BlockNetwork:
     """Legendre filters with Top-K pooling."""
     return filtered_and_pooled(in_features, num_classes, settings, "legendre", top_k(settings))
 
 
 @ablation
-def cheb_topk(in_features: int, num_classes: int, settings: Settings) -> BlockNetwork:
+def cheb_topk(in_features: int, num_classes: int, settings: LegendreSettings) -> BlockNetwork:
     """Chebyshev filters with Top-K pooling."""
     return filtered_and_pooled(in_features, num_classes, settings, "chebyshev", top_k(settings))
 
 
 @ablation
 def lgcn_diffpool(
-    in_features: int, num_classes: int, settings: Settings, num_nodes: int = 10
+    in_features: int, num_classes: int, settings: LegendreSettings, num_nodes: int = 10
 ) -> BlockNetwork:
     """Legendre filters with DiffPool."""
     sizes = [num_nodes]

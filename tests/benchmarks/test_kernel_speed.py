@@ -8,28 +8,30 @@ import torch
 
 from faultgraph.bench.hardware.devices import use_device
 from faultgraph.bench.hardware.memory import steady_allocator
-from faultgraph.bench.profiling.kernel.cases import ALL_SHAPES, CONTENDERS, GPU_SHAPES, Selection
-from faultgraph.bench.profiling.kernel.contenders import Bout, UnavailableError
+from faultgraph.bench.profiling.kernel.cases import ALL_SHAPES, CONTENDERS, GPU_SHAPES, CaseFilter
+from faultgraph.bench.profiling.kernel.contenders import CaseInputs, UnavailableError
 
 ON_GPU = torch.cuda.is_available()
 
 
 @pytest.fixture(
-    scope="module", params=Selection().cases(GPU_SHAPES if ON_GPU else ALL_SHAPES), ids=lambda case: case.name
+    scope="module",
+    params=CaseFilter().cases(GPU_SHAPES if ON_GPU else ALL_SHAPES),
+    ids=lambda case: case.name,
 )
-def bout(request):
+def inputs(request):
     steady_allocator()
-    return Bout(request.param, use_device(None))
+    return CaseInputs(request.param, use_device(None))
 
 
 @pytest.mark.benchmark(max_time=0.2, warmup=True, warmup_iterations=3, disable_gc=True)
 @pytest.mark.parametrize("name", CONTENDERS)
-def test_kernel(benchmark, bout, name):
+def test_kernel(benchmark, inputs, name):
     try:
-        contender = bout.contender(name)
+        contender = inputs.contender(name)
     except UnavailableError as error:
         pytest.skip(str(error))
-    bout.check(name, contender)
-    benchmark.group = bout.case.name
-    benchmark.extra_info["bytes_moved"] = bout.case.bytes_moved
+    inputs.check(name, contender)
+    benchmark.group = inputs.case.name
+    benchmark.extra_info["bytes_moved"] = inputs.case.bytes_moved
     benchmark((lambda: (contender(), torch.cuda.synchronize())) if ON_GPU else contender)

@@ -78,13 +78,15 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Selection:
+class CaseFilter:
+    """The operators, directions and implementations that `--only` keeps."""
+
     operators: tuple[str, ...] = OPERATORS
     directions: tuple[str, ...] = DIRECTIONS
     contenders: tuple[str, ...] = CONTENDERS
 
     @classmethod
-    def parse(cls, text: str) -> "Selection":
+    def parse(cls, text: str) -> "CaseFilter":
         """From a list of words; a kind that none of them names is left whole."""
         words = set(text.lower().replace(",", " ").split())
         kinds = (OPERATORS, DIRECTIONS, CONTENDERS)

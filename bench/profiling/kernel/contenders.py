@@ -1,4 +1,4 @@
-"""One ready call for each contender in a case. The command and the pytest-benchmark suite both use these."""
+"""The implementations of the operators that are timed beside ours, each as a ready call."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -11,18 +11,19 @@ from faultgraph.bench.errors import FailedError
 from faultgraph.bench.profiling.kernel.cases import Case
 from faultgraph.bench.profiling.kernel.dense_torch import DenseTorch
 from faultgraph.bench.profiling.kernel.message_passing import Dgl, Pyg
-from faultgraph.models import ops
-
-# Returns what the operator does, or going backward the gradient of x.
-Contender = Callable[[], Any]
+from faultgraph.bench.timing import Call
+from faultgraph.models import ops, torch_private
 
 
 class UnavailableError(Exception):
     """This contender cannot run here."""
 
 
-class Bout:
-    """The inputs of one case, the same for every contender."""
+class CaseInputs:
+    """The inputs of one case, and each implementation's call on them.
+
+    A call returns what the operator does or, going backward, the gradient of x.
+    """
 
     def __init__(self, case: Case, device: torch.device) -> None:
         self.case, self.shape, self.device = case, case.shape, device
@@ -37,7 +38,7 @@ class Bout:
         graphs, nodes, features, order = self.shape
         return self._noise(1, graphs, nodes, order + 1, features)
 
-    def contender(self, name: str) -> Contender:
+    def contender(self, name: str) -> Call:
         if name == "floor":
             return self._floor()
         if name == "ours":
@@ -51,7 +52,7 @@ class Bout:
             raise UnavailableError("CUDA graphs need a GPU")
         return self._compiled(operator) if name == "compiled" else self._captured(operator)
 
-    def check(self, name: str, contender: Contender) -> None:
+    def check(self, name: str, contender: Call) -> None:
         """Raise unless the contender's result is ours, but for neighbours that float32 cannot tell apart."""
         if name in ("ours", "floor"):
             return
@@ -69,7 +70,7 @@ class Bout:
         generator = torch.Generator(self.device).manual_seed(seed)
         return torch.randn(shape, generator=generator, device=self.device)
 
-    def _call(self, operator: Callable[..., Any]) -> Contender:
+    def _call(self, operator: Callable[..., Any]) -> Call:
         x = self.x.detach().requires_grad_(self.case.is_backward)
         if self.case.operator == "legendre_basis":
             arguments: tuple = (self.adjacency, x, self.shape.order)
@@ -82,7 +83,7 @@ class Bout:
         basis, gradient = _tensors(operator(*arguments))[0], self.gradient
         return lambda: torch.autograd.grad(basis, x, gradient, retain_graph=True)
 
-    def _floor(self) -> Contender:
+    def _floor(self) -> Call:
         """Read the input and fill a preallocated output, with as little arithmetic as torch allows."""
         graphs, nodes, features, order = self.shape
         x = self.x
@@ -112,17 +113,17 @@ class Bout:
             raise UnavailableError("this build of DGL has no CUDA") from error
         return library
 
-    def _compiled(self, operator: Callable[..., Any]) -> Contender:
+    def _compiled(self, operator: Callable[..., Any]) -> Call:
         torch.compiler.reset()  # each shape gets code of its own, however many came before
-        torch._functorch.config.donated_buffer = False  # or a backward pass could run only once
+        torch_private.allow_repeated_compiled_backward()
         try:
             contender = self._call(torch.compile(operator, fullgraph=True, dynamic=False))
             contender()
-        except torch._dynamo.exc.TorchDynamoException as error:
+        except RuntimeError as error:
             raise UnavailableError(f"torch.compile failed: {str(error).splitlines()[0]}") from error
         return contender
 
-    def _captured(self, operator: Callable[..., Any]) -> Contender:
+    def _captured(self, operator: Callable[..., Any]) -> Call:
         """The compiled form, or failing that the eager one, replayed as a CUDA graph."""
         # A backward pass runs on the stream of its forward pass, so both must use the capturing one.
         stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
@@ -131,19 +132,19 @@ class Bout:
             try:
                 contender = self._call(torch.compile(operator, fullgraph=True, dynamic=False))
                 contender()
-            except torch._dynamo.exc.TorchDynamoException:
+            except RuntimeError:
                 contender = self._call(operator)
             for _ in range(3):
                 contender()
         with torch.cuda.graph(graph, stream=stream):
             result = contender()
 
-        def replay(_saved_tensors: Contender = contender) -> Any:
+        def replay(_saved_tensors: Call = contender) -> Any:
             graph.replay()
             return result
 
         return replay
 
 
-def _tensors(result: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+def _tensors(result: Any) -> tuple[Tensor, ...]:
     return result if isinstance(result, tuple) else (result,)

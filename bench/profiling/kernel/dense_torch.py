@@ -1,4 +1,4 @@
-"""The operators in the fastest dense torch that we could write.
+"""The operators in dense torch, written for speed.
 
 Unlike the reference, this gives up guarantees for speed: distances come from a matrix product, ties fall
 as topk likes, and nothing guards against NaN or a graph without edges.

@@ -10,8 +10,8 @@ import torch
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.hardware.memory import free_bytes
 from faultgraph.bench.profiling.kernel.cases import Case
-from faultgraph.bench.profiling.kernel.contenders import Bout, Contender, UnavailableError
-from faultgraph.bench.timing import Timing, cuda_event_clock, take_turns, wall_clock
+from faultgraph.bench.profiling.kernel.contenders import CaseInputs, UnavailableError
+from faultgraph.bench.timing import Call, Timing, cuda_event_clock, take_turns, wall_clock
 from faultgraph.models.ops import checks
 
 log = logging.getLogger(__name__)
@@ -20,8 +20,8 @@ COPIES_IN_MEMORY = 12  # each contender keeps a result for its backward pass, an
 
 
 @dataclass
-class Measurement:
-    """Times by contender: as Python sees them and, on a GPU, between events with a warm and a flushed L2."""
+class KernelMeasurement:
+    """One case's times: as Python sees them and, on a GPU, between events with a warm and a flushed L2."""
 
     case: Case
     wall: dict[str, Timing]
@@ -49,12 +49,12 @@ class Profiler:
         if "compiled" in contenders:
             log.info("torch.compile takes some seconds for each new case; --only can leave `compiled` out.")
 
-    def measure(self, case: Case, rounds: int) -> Measurement:
-        bout = Bout(case, self.device)
-        calls = self._calls(bout)
+    def measure(self, case: Case, rounds: int) -> KernelMeasurement:
+        inputs = CaseInputs(case, self.device)
+        calls = self._calls(inputs)
         for name, call in calls.items():
-            bout.check(name, call)
-        measurement = Measurement(case, take_turns(calls, rounds, clock=wall_clock(self.device)))
+            inputs.check(name, call)
+        measurement = KernelMeasurement(case, take_turns(calls, rounds, clock=wall_clock(self.device)))
         if self.device.type == "cuda":
             measurement.warm = take_turns(calls, rounds, clock=cuda_event_clock(flush_cache=False))
             measurement.flushed = take_turns(calls, rounds, clock=cuda_event_clock(flush_cache=True))
@@ -62,7 +62,7 @@ class Profiler:
 
     def call_once(self, case: Case) -> list[str]:
         """For an outside profiler: one call of each contender, on a GPU inside a profiled range."""
-        calls = self._calls(Bout(case, self.device))
+        calls = self._calls(CaseInputs(case, self.device))
         for call in calls.values():
             if self.device.type == "cuda":
                 with torch.cuda.profiler.profile():
@@ -71,14 +71,14 @@ class Profiler:
                 call()
         return list(calls)
 
-    def _calls(self, bout: Bout) -> dict[str, Contender]:
+    def _calls(self, inputs: CaseInputs) -> dict[str, Call]:
         calls = {}
         for name in self.contenders:
             if name in self.left_out:
                 continue
             try:
                 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch.compile's own
-                    calls[name] = bout.contender(name)
+                    calls[name] = inputs.contender(name)
             except UnavailableError as error:
                 self.left_out[name] = str(error)
                 log.info("Leaving out %s: %s.", name, error)

@@ -32,7 +32,7 @@ def profile_kernel(
 
     With `progress`, each case is printed as it ends. From here on, malloc keeps freed blocks of up to 32 MiB.
     """
-    selection, hardware = cases.Selection.parse(only), use_device(device)
+    selection, hardware = cases.CaseFilter.parse(only), use_device(device)
     chosen = [cases.Shape.parse(text) for text in ([shapes] if isinstance(shapes, str) else shapes)]
     if full:
         chosen += cases.GPU_SHAPES if hardware.type == "cuda" else cases.ALL_SHAPES

@@ -10,14 +10,14 @@ from matplotlib.ticker import FuncFormatter
 from faultgraph.bench.profiling.conditions import describe
 from faultgraph.bench.profiling.document import write_profile
 from faultgraph.bench.profiling.kernel.cases import CONTENDERS
-from faultgraph.bench.profiling.kernel.measure import Measurement
+from faultgraph.bench.profiling.kernel.measure import KernelMeasurement
 from faultgraph.bench.tables.plain import to_markdown, to_text
 from faultgraph.bench.tables.table import Table, table_of
 
 MARKERS = dict(zip(CONTENDERS[1:], "osD^v|", strict=True))
 
 
-def case_text(measurement: Measurement) -> str:
+def case_text(measurement: KernelMeasurement) -> str:
     rows = []
     for name, timing in measurement.wall.items():
         row = {"": name, "median ms": f"{timing.median_ms:.4f}", "spread": f"{timing.spread:.0%}"}
@@ -30,7 +30,9 @@ def case_text(measurement: Measurement) -> str:
     return to_text(_table(rows, measurement.case.name))
 
 
-def write_files(measurements: Sequence[Measurement], environment: dict[str, Any], folder: Path) -> list[Path]:
+def write_files(
+    measurements: Sequence[KernelMeasurement], environment: dict[str, Any], folder: Path
+) -> list[Path]:
     json_path = write_profile(folder, "kernel", environment, as_rows(measurements))
     table_path, plot_path = json_path.with_suffix(".md"), json_path.with_suffix(".png")
     table_path.write_text(f"{describe(environment)}\n\n{markdown_table(measurements)}\n")
@@ -38,7 +40,7 @@ def write_files(measurements: Sequence[Measurement], environment: dict[str, Any]
     return [json_path, table_path, plot_path]
 
 
-def as_rows(measurements: Sequence[Measurement]) -> list[dict[str, Any]]:
+def as_rows(measurements: Sequence[KernelMeasurement]) -> list[dict[str, Any]]:
     timings = []
     for measurement in measurements:
         for name, timing in measurement.wall.items():
@@ -58,7 +60,7 @@ def as_rows(measurements: Sequence[Measurement]) -> list[dict[str, Any]]:
     return timings
 
 
-def markdown_table(measurements: Sequence[Measurement]) -> str:
+def markdown_table(measurements: Sequence[KernelMeasurement]) -> str:
     rows = []
     for measurement in measurements:
         case = measurement.case
@@ -74,7 +76,7 @@ def markdown_table(measurements: Sequence[Measurement]) -> str:
     return to_markdown(_table(rows))
 
 
-def plot(measurements: Sequence[Measurement], title: str) -> Figure:
+def plot(measurements: Sequence[KernelMeasurement], title: str) -> Figure:
     figure = Figure((9, 1.9 + 0.22 * len(measurements)), layout="constrained")
     axes = figure.subplots()
     for colour, (name, marker) in enumerate(MARKERS.items()):

@@ -10,7 +10,7 @@ import torch
 
 from faultgraph.bench.hardware.devices import synchronize
 from faultgraph.bench.profiling.networks.stages import STAGES, Stages
-from faultgraph.bench.profiling.networks.workloads import Inference
+from faultgraph.bench.profiling.networks.workloads import InferenceCall
 from faultgraph.bench.timing import Timing, time_call
 from faultgraph.models.adapter.flops import counting_flops
 
@@ -19,8 +19,11 @@ TRACED_CALLS = 3
 
 
 @dataclass(frozen=True)
-class Measurement:
-    """`calls_ms` has each whole call. The stages are medians of other calls, made with a clock inside."""
+class ModelMeasurement:
+    """The cost of one model at one batch size.
+
+    `calls_ms` has each whole call. The stages are medians of other calls, made with a clock inside.
+    """
 
     case: str
     model: str
@@ -54,11 +57,11 @@ class Measurement:
         return sum(count for stage, count in self.stage_flops.items() if self.includes(stage))
 
     def includes(self, stage: str) -> bool:
-        """A training step starts from stored features."""
+        """Whether a whole call has this stage. A training step starts from stored features."""
         return (self.kind, stage) != ("training", "features")
 
 
-def measure(work: Inference, seconds: float) -> Measurement:
+def measure(work: InferenceCall, seconds: float) -> ModelMeasurement:
     def now_ms() -> float:
         synchronize(work.device)
         return 1e3 * time.perf_counter()
@@ -80,10 +83,10 @@ def measure(work: Inference, seconds: float) -> Measurement:
     with counting_flops() as counter:
         flops = {name: int(count) for name, count in _stages(work, lambda: counter.total).items()}
     described = work.name, work.subject.name, work.kind, work.batch, work.device.type
-    return Measurement(*described, calls, stages_ms, flops, work.peak_bytes() / 2**20, modules_ms)
+    return ModelMeasurement(*described, calls, stages_ms, flops, work.peak_bytes() / 2**20, modules_ms)
 
 
-def write_trace(workloads: Iterable[Inference], path: Path) -> None:
+def write_trace(workloads: Iterable[InferenceCall], path: Path) -> None:
     """A few calls of each workload, in Chrome's trace format."""
     with torch.profiler.profile(record_shapes=True) as profiler:
         for work in workloads:
@@ -94,7 +97,7 @@ def write_trace(workloads: Iterable[Inference], path: Path) -> None:
     profiler.export_chrome_trace(str(path))
 
 
-def _stages(work: Inference, read: Callable[[], float], traced: bool = False) -> dict[str, float]:
+def _stages(work: InferenceCall, read: Callable[[], float], traced: bool = False) -> dict[str, float]:
     stages = Stages(read, work.device, traced)
     with stages.watching(work.network):
         work.in_stages(stages)
@@ -102,7 +105,7 @@ def _stages(work: Inference, read: Callable[[], float], traced: bool = False) ->
 
 
 @torch.no_grad()
-def _modules(work: Inference, x: torch.Tensor, read: Callable[[], float]) -> dict[str, float]:
+def _modules(work: InferenceCall, x: torch.Tensor, read: Callable[[], float]) -> dict[str, float]:
     stages = Stages(read, work.device)
     with stages.watching_modules(work.network.model):
         work.network(x)

@@ -16,8 +16,8 @@ from faultgraph.bench.profiling.conditions import conditions, describe
 from faultgraph.bench.profiling.document import write_profile
 from faultgraph.bench.profiling.networks import report
 from faultgraph.bench.profiling.networks.measure import measure, write_trace
-from faultgraph.bench.profiling.networks.subjects import Subject, find_subjects
-from faultgraph.bench.profiling.networks.workloads import Inference, Training, require_room
+from faultgraph.bench.profiling.networks.subjects import ProfiledModel, find_subjects
+from faultgraph.bench.profiling.networks.workloads import InferenceCall, TrainingStep, require_room
 from faultgraph.datasets.readers.request import MAX_CHANNELS
 from faultgraph.models import errors
 
@@ -86,14 +86,14 @@ def _batch_size(value: object) -> int:
     return value
 
 
-def _workloads(subject: Subject, sizes: Sequence[int], device: torch.device) -> Iterator[Inference]:
-    yield from (Inference(subject, size, device) for size in sizes)
+def _workloads(subject: ProfiledModel, sizes: Sequence[int], device: torch.device) -> Iterator[InferenceCall]:
+    yield from (InferenceCall(subject, size, device) for size in sizes)
     # No study trains on one sample, which batch normalisation cannot take.
-    yield from (Training(subject, size, device) for size in sizes if size > 1)
+    yield from (TrainingStep(subject, size, device) for size in sizes if size > 1)
 
 
 @contextmanager
-def _blaming(subject: Subject) -> Iterator[None]:
+def _blaming(subject: ProfiledModel) -> Iterator[None]:
     """An error in a user's model becomes one line that names its place."""
     try:
         yield

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from tabulate import tabulate
-
-from faultgraph.bench.profiling.networks.measure import Measurement
+from faultgraph.bench.profiling.networks.measure import ModelMeasurement
 from faultgraph.bench.profiling.networks.stages import STAGES
+from faultgraph.bench.tables.plain import to_text
+from faultgraph.bench.tables.table import table_of
 
 CALLS_FOR_P99 = 100
 SHOWN_MODULES = 5
@@ -17,7 +17,7 @@ LEGEND = (
 )
 
 
-def model_text(measurements: Sequence[Measurement]) -> str:
+def model_text(measurements: Sequence[ModelMeasurement]) -> str:
     """One model's whole calls, their stages, and what is slowest at the largest batch."""
     calls, stages = [], []
     for one in measurements:
@@ -37,13 +37,15 @@ def model_text(measurements: Sequence[Measurement]) -> str:
             f"{name} ms": f"{one.stages_ms[name]:.3f}" if name in one.stages_ms else "" for name in STAGES
         }
         stages.append(case | times)
-    tables = [tabulate(rows, "keys", stralign="right", disable_numparse=True) for rows in (calls, stages)]
+    tables = [
+        to_text(table_of(list(rows[0]), [list(row.values()) for row in rows])) for rows in (calls, stages)
+    ]
     return "\n\n".join(
         [f"{measurements[0].model} on {measurements[0].device}", *tables, _slowest(measurements)]
     )
 
 
-def _slowest(measurements: Sequence[Measurement]) -> str:
+def _slowest(measurements: Sequence[ModelMeasurement]) -> str:
     lines = []
     for one in {one.kind: one for one in measurements}.values():
         stages = {name: ms for name, ms in one.stages_ms.items() if one.includes(name)}
@@ -59,7 +61,7 @@ def _slowest(measurements: Sequence[Measurement]) -> str:
     return "\n".join(lines)
 
 
-def as_rows(measurements: Sequence[Measurement]) -> list[dict[str, Any]]:
+def as_rows(measurements: Sequence[ModelMeasurement]) -> list[dict[str, Any]]:
     return [
         {name: value for name, value in asdict(one).items() if name != "calls_ms"}
         | {

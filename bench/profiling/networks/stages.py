@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from unittest.mock import patch
 
 import torch
 
@@ -13,7 +12,10 @@ OUTSIDE_MODULES = "(outside any module)"
 
 
 class Stages:
-    """`read` is a clock or any other counter. A stage is not charged for the stages inside it."""
+    """The total of each stage, by `read`: a clock or any other counter.
+
+    A stage is not charged for the stages inside it.
+    """
 
     def __init__(self, read: Callable[[], float], device: torch.device, traced: bool = False) -> None:
         self.totals: dict[str, float] = {}
@@ -46,7 +48,7 @@ class Stages:
             methods += [(network, "forward", "graph"), (network.model, "forward", "layers")]
         with ExitStack() as patches:
             for owner, method, name in methods:
-                patches.enter_context(patch.object(owner, method, self(name)(getattr(owner, method))))
+                self._wrap(owner, method, name, patches)
             yield
 
     @contextmanager
@@ -55,9 +57,15 @@ class Stages:
         with ExitStack() as patches:
             for name, module in model.named_modules():
                 label = f"{name} ({type(module).__name__})" if name else OUTSIDE_MODULES
-                patches.enter_context(patch.object(module, "forward", self(label)(module.forward)))
+                self._wrap(module, "forward", label, patches)
             with self(OUTSIDE_MODULES):
                 yield
+
+    def _wrap(self, owner: object, method: str, name: str, patches: ExitStack) -> None:
+        """Makes a method the stage `name` until `patches` is closed."""
+        original = getattr(owner, method)
+        setattr(owner, method, self(name)(original))
+        patches.callback(setattr, owner, method, original)
 
     def _charge(self) -> None:
         now = self._read()

@@ -21,8 +21,8 @@ SETTINGS = ("window", "nodes", "input", "sensors", "precision")
 
 
 @dataclass(frozen=True)
-class Subject:
-    """`name` leaves out settings that were not swept, so that two profiles can compare them."""
+class ProfiledModel:
+    """A network and its input. `name` has only the swept settings, so two profiles can differ in others."""
 
     name: str
     spec: ModelSpec
@@ -36,7 +36,7 @@ class Subject:
         return build_network(self.spec, self.inputs.features(), self.classes, self.settings)
 
 
-def find_subjects(changes: dict[str, Any], channels: int, classes: int) -> list[Subject]:
+def find_subjects(changes: dict[str, Any], channels: int, classes: int) -> list[ProfiledModel]:
     """`changes` are read as in a study: a plain key is for every model that has it, and a list is swept."""
     study = Study().override(**changes)
     specs = {name: find_model(entry["model"]) for name, entry in study.models.items()}
@@ -58,5 +58,7 @@ def find_subjects(changes: dict[str, Any], channels: int, classes: int) -> list[
             fed = chosen.treatment
             inputs = Inputs(fed.input, protocol.window, protocol.nodes, channels, fed.sensors)
             label = " ".join([name, *(f"{key}={value}" for key, value in contender.variant.swept.items())])
-            subjects.append(Subject(label, spec, chosen.settings, inputs, chosen.recipe or Recipe(), classes))
+            subjects.append(
+                ProfiledModel(label, spec, chosen.settings, inputs, chosen.recipe or Recipe(), classes)
+            )
     return subjects

@@ -7,17 +7,17 @@ import torch
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.hardware.memory import free_bytes, peak_tensor_bytes
 from faultgraph.bench.profiling.networks.stages import Stages
-from faultgraph.bench.profiling.networks.subjects import Subject
+from faultgraph.bench.profiling.networks.subjects import ProfiledModel
 from faultgraph.bench.training.capture import CapturedStep
 from faultgraph.bench.training.step import Step
 
 
-class Inference:
-    """From raw samples on the host to logits."""
+class InferenceCall:
+    """A prediction, from raw samples on the host to logits."""
 
     kind = "inference"
 
-    def __init__(self, subject: Subject, batch: int, device: torch.device) -> None:
+    def __init__(self, subject: ProfiledModel, batch: int, device: torch.device) -> None:
         self.subject, self.batch, self.name = subject, batch, f"{subject.name} {self.kind} batch={batch}"
         network = subject.build()
         self.device = torch.device("cpu") if network.cpu_only else device
@@ -43,12 +43,12 @@ class Inference:
         return sum(p.nbytes for p in self.network.parameters()) + peak_tensor_bytes(self.whole, self.device)
 
 
-class Training(Inference):
+class TrainingStep(InferenceCall):
     """A study's step. That starts from stored features, so `whole` leaves their stage out."""
 
     kind = "training"
 
-    def __init__(self, subject: Subject, batch: int, device: torch.device) -> None:
+    def __init__(self, subject: ProfiledModel, batch: int, device: torch.device) -> None:
         super().__init__(subject, batch, device)
         self.samples, self.order = self.samples.to(self.device), self.order.to(self.device)
         self.x, self.y = self.features(self.samples), self.order % subject.classes
@@ -80,9 +80,9 @@ class Training(Inference):
         step(self.x.index_select(0, self.order), self.y[self.order])
 
 
-def require_room(subject: Subject, batch: int, device: torch.device) -> None:
+def require_room(subject: ProfiledModel, batch: int, device: torch.device) -> None:
     """Refuses a batch whose activations, judged from those of two samples, would not fit."""
-    small = Inference(subject, 2, device)
+    small = InferenceCall(subject, 2, device)
 
     def forward() -> None:
         small.network(small.features(small.samples.to(small.device, copy=True)))

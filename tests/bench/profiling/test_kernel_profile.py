@@ -11,9 +11,9 @@ from faultgraph.bench.errors import UsageError
 from faultgraph.bench.hardware.devices import use_device
 from faultgraph.bench.profiling import conditions
 from faultgraph.bench.profiling.kernel import cases, dense_torch, report
-from faultgraph.bench.profiling.kernel.cases import Case, Selection, Shape
-from faultgraph.bench.profiling.kernel.contenders import Bout, UnavailableError
-from faultgraph.bench.profiling.kernel.measure import Measurement
+from faultgraph.bench.profiling.kernel.cases import Case, CaseFilter, Shape
+from faultgraph.bench.profiling.kernel.contenders import CaseInputs, UnavailableError
+from faultgraph.bench.profiling.kernel.measure import KernelMeasurement
 from faultgraph.bench.timing import Timing
 
 
@@ -32,20 +32,20 @@ def timings(**milliseconds):
 
 @pytest.mark.parametrize("name", ["torch", "captured", "dgl", "pyg", "floor"])
 @pytest.mark.parametrize(
-    "case", Selection().cases([Shape(3, 6, 33, 3), Shape(2, 70, 9, 1)]), ids=lambda case: case.name
+    "case", CaseFilter().cases([Shape(3, 6, 33, 3), Shape(2, 70, 9, 1)]), ids=lambda case: case.name
 )
 def test_contenders_agree_and_can_be_repeated(case, name):
-    bout = Bout(case, use_device(None))
+    inputs = CaseInputs(case, use_device(None))
     try:
-        contender = bout.contender(name)
+        contender = inputs.contender(name)
     except UnavailableError as error:
         pytest.skip(str(error))
-    bout.check(name, contender)
+    inputs.check(name, contender)
     torch.testing.assert_close(contender(), contender())
 
 
 def test_the_capturable_eigenvalue_step():
-    adjacency = Bout(Case("knn_graph", "forward", Shape(20, 40, 8, 1)), torch.device("cpu")).adjacency
+    adjacency = CaseInputs(Case("knn_graph", "forward", Shape(20, 40, 8, 1)), torch.device("cpu")).adjacency
     laplacian = torch.diag_embed(adjacency.sum(2)) - adjacency
     expected = torch.linalg.eigvalsh(laplacian)[:, -1]
     torch.testing.assert_close(
@@ -73,7 +73,7 @@ def test_the_command_prints_and_writes_its_measurements(tmp_path):
 
 def test_bare_profile_times_the_kernel(monkeypatch):
     monkeypatch.setattr(cases, "QUICK_SHAPES", [Shape(1, 3, 4, 1)])
-    monkeypatch.setattr(Selection, "parse", lambda _: Selection(("knn_graph",), contenders=("ours",)))
+    monkeypatch.setattr(CaseFilter, "parse", lambda _: CaseFilter(("knn_graph",), contenders=("ours",)))
     assert "knn_graph/forward/1x3x4x1" in profile("").output
 
 
@@ -126,7 +126,9 @@ def test_bad_options(arguments, message):
 
 def test_a_gpu_measurement_shows_its_event_times():
     wall, events = timings(ours=1, torch=11, floor=0.9), timings(ours=0.5, torch=9, floor=0.3)
-    measurement = Measurement(Case("knn_legendre", "forward", Shape(4096, 10, 1024, 3)), wall, events, events)
+    measurement = KernelMeasurement(
+        Case("knn_legendre", "forward", Shape(4096, 10, 1024, 3)), wall, events, events
+    )
     assert (measurement.ratio("torch"), measurement.ratio("dgl")) == (11, None)
     assert "flushed ms" in report.case_text(measurement)
     assert "Flushed ms" in report.markdown_table([measurement])

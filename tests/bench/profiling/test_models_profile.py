@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from faultgraph.bench import profile_models
-from faultgraph.bench.profiling.networks.measure import Measurement, measure
+from faultgraph.bench.profiling.networks.measure import ModelMeasurement, measure
 from faultgraph.bench.profiling.networks.report import model_text
 from faultgraph.bench.profiling.networks.stages import STAGES, Stages
 from faultgraph.bench.profiling.networks.subjects import find_subjects
-from faultgraph.bench.profiling.networks.workloads import Inference, Training
+from faultgraph.bench.profiling.networks.workloads import InferenceCall, TrainingStep
 
 CPU = torch.device("cpu")
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -28,7 +28,7 @@ def test_a_stage_is_not_charged_for_those_inside_it():
 
 
 def test_figures_follow_from_the_calls():
-    one = Measurement("case", "m", "inference", 10, "cpu", [*[2.0] * 98, 102.0, 102.0], {}, {}, 0)
+    one = ModelMeasurement("case", "m", "inference", 10, "cpu", [*[2.0] * 98, 102.0, 102.0], {}, {}, 0)
     assert (one.median_ms, one.p99_ms, one.samples_per_s) == (2, 102, 2500)
     assert one.rounds_ms == [2] * 9
 
@@ -38,7 +38,7 @@ def test_flops_and_memory_are_those_counted_by_hand():
         {"models": "mlp", "window": 64, "hidden": 256, "layers": 1}, channels=1, classes=3
     )
     first, head = 2 * 4 * 10 * 32 * 256, 2 * 4 * (256 * 128 + 128 * 3)
-    inference, training = (measure(kind(subject, 4, CPU), 0) for kind in (Inference, Training))
+    inference, training = (measure(kind(subject, 4, CPU), 0) for kind in (InferenceCall, TrainingStep))
     assert inference.flops == training.stage_flops["layers"] == first + head
     assert training.stage_flops["backward"] == first + 2 * head  # the input needs no gradient
     weights = sum(p.nbytes for p in subject.build().parameters()) / 2**20
@@ -48,10 +48,10 @@ def test_flops_and_memory_are_those_counted_by_hand():
 
 def test_the_slowest_stage_and_module_are_named():
     stages = {"features": 9.0, "layers": 3.0, "backward": 1.0}
-    inference = Measurement(
+    inference = ModelMeasurement(
         "", "m", "inference", 4, "cpu", [1.0], {"features": 9.0, "layers": 3.0}, {}, 0, {"a": 3, "b": 1}
     )
-    text = model_text([inference, Measurement("", "m", "training", 4, "cpu", [1.0], stages, {}, 0)])
+    text = model_text([inference, ModelMeasurement("", "m", "training", 4, "cpu", [1.0], stages, {}, 0)])
     assert "of inference at batch 4: features, 75%" in text
     assert "of training at batch 4: layers, 75%" in text
     assert text.splitlines()[-2].split() == ["3.000", "ms", "75%", "a"]
