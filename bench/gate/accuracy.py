@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtr
 from faultgraph.bench.gate.baseline import Baseline
 from faultgraph.bench.gate.findings import Comparison, Finding, Margins, Verdict, verdict_of
 from faultgraph.bench.gate.pairing import Cell, Pair
-from faultgraph.bench.statistics.crossed import CrossedDifference, Outcomes
+from faultgraph.bench.statistics.crossed import CrossedDifference, Outcomes, cross
 
 # False alarms allowed over a whole study. The rest of 5% is left for times.
 DROP_ALPHA, COLLAPSE_ALPHA, SPREAD_ALPHA = 0.025, 0.01, 0.01
@@ -31,18 +31,19 @@ class Change(CrossedDifference):
             weights = np.full(len(before), 1 / len(before))
             runs.append(Outcomes(pair.base.seed, base.units(pair.base), weights, after - before))
             accuracies.append((before.mean(), after.mean()))
-        super().__init__(runs)
+        super().__init__(*cross(runs))
         self.before, self.after = np.reshape(accuracies, (len(tasks), -1, 2)).mean(0).T
         self.identical = not any(run.scores.any() for run in runs)
 
-    def seed_reach(self, tail: float) -> float:
+    def _seed_reach(self, tail: float, side: int) -> float:
         """The shorter of two, at half the tail each.
 
         Pairing by seed wins when a change leaves each seed its luck. When it does not, two samples have twice
         the degrees of freedom, and may be pooled because without a change their variances are equal.
         """
         unpaired = (self.before.var(ddof=1) + self.after.var(ddof=1)) / self.seeds
-        return min(super().seed_reach(tail / 2), self._beyond_samples(tail / 2, unpaired, 2 * self.seeds - 2))
+        pooled = self._beyond_units(tail / 2, unpaired, 2 * self.seeds - 2)
+        return float(min(super()._seed_reach(tail / 2, side), pooled))
 
     def collapse_gap(self, tail: float) -> float:
         """How far all seeds of one side must lie below all of the other for luck not to explain it."""
@@ -85,7 +86,7 @@ def _check_cell(
 
 
 def _accuracy(model: str, where: str, change: Change, share: float, margins: Margins) -> Finding:
-    worse, margin = change.mean < 0, margins.accuracy_points / 100
+    worse, margin = bool(change.mean < 0), margins.accuracy_points / 100
     higher, lower = (change.before, change.after) if worse else (change.after, change.before)
     gap = change.collapse_gap(COLLAPSE_ALPHA * share)
     proven = higher.min() - lower.max() > gap

@@ -1,4 +1,4 @@
-"""Summaries, paired comparisons and ranks that treat both seeds and test samples as random."""
+"""Summaries, paired comparisons and ranks that treat both seeds and test data as random."""
 
 from faultgraph.bench.statistics.comparisons import (
     NOT_ENOUGH_EVIDENCE,

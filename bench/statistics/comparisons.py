@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from math import asin, isnan, nan, sqrt
 
 import numpy as np
@@ -9,15 +10,16 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.results.study_results import CONTENDER, SCENARIO, TASK, StudyResults
-from faultgraph.bench.statistics.crossed import ALPHA, CrossedDifference
+from faultgraph.bench.results.grouping import ContenderKey, ScenarioKey, TaskKey, grouped, pair_rows
+from faultgraph.bench.results.study_results import StudyResults
+from faultgraph.bench.statistics.crossed import ALPHA, CrossedDifference, cross
 from faultgraph.bench.statistics.outcomes import (
     PER_SAMPLE_MEASURES,
     Rows,
-    distinct_samples,
+    design_of,
+    influence_of,
     measure_values,
     outcomes,
-    population,
     row_numbers,
     same_samples,
 )
@@ -28,11 +30,11 @@ FAILED_RUNS = "failed runs"
 
 @dataclass(frozen=True)
 class Difference:
-    """The first selection less the second, with its 95% interval, Cohen's h as `effect_size` and a two-sided
-    `p`. `holm_verdicts` adds `p_holm`.
+    """One selection of rows less a baseline, with its 95% interval, Cohen's h and a two-sided `p`.
 
     `verdict` is "better", "worse", "not enough evidence" or "failed runs". One seed cannot tell a better
-    model from a lucky one, so it has no `p`; with a failed run every measure is NaN.
+    model from a lucky one, so it has no `p`; with a failed run every measure is NaN. `holm_verdicts` adds
+    `p_holm`. The fields about units and target data are as in `Summary`.
     """
 
     seeds: int
@@ -45,35 +47,43 @@ class Difference:
     p: float = nan
     population: str = ""
     p_holm: float = nan
+    unit: str = ""
+    units: int = 0
+    saw_target: bool = False
+    baseline_saw_target: bool = False
 
 
 def paired_difference(
     results: StudyResults, rows: Rows, others: Rows, measure: str = "accuracy"
 ) -> Difference:
-    """The two may differ in model, input or noise level, but need the same tasks, seeds and samples."""
+    """`rows` less `others`. The two need the same tasks, seeds and samples, and may differ in all else."""
     if measure not in PER_SAMPLE_MEASURES:
         raise UsageError(f"Cannot pair {measure!r} by sample; choose from {', '.join(PER_SAMPLE_MEASURES)}.")
-    first, second = _in_pairing_order(results, rows), _in_pairing_order(results, others)
-    about = results.manifest.rows
-    if [about[row].seed for row in first] != [about[row].seed for row in second]:
-        raise UsageError("A paired difference needs the same tasks and seeds on both sides.")
-    samples = distinct_samples(results, first + second)
+    about, first, second = results.manifest.rows, row_numbers(results, rows), row_numbers(results, others)
+    pairs, design = pair_rows(first, second, about.__getitem__), design_of(results, first + second)
     seeds = len({about[row].seed for row in first})
+    difference = partial(
+        Difference,
+        *(seeds, design.test_samples),
+        unit=design.unit,
+        units=design.units,
+        saw_target=any(about[row].saw_target for row in first),
+        baseline_saw_target=any(about[row].saw_target for row in second),
+    )
     if any(about[row].error for row in first + second):
-        return Difference(seeds, len(samples), FAILED_RUNS)
-    pairs = list(zip(first, second, strict=True))
+        return difference(FAILED_RUNS)
     if not all(same_samples(results.predictions(one), results.predictions(other)) for one, other in pairs):
         raise UsageError("A paired difference needs the same test samples on both sides, and these differ.")
     values = measure_values(results, measure)
     effect_size = 2 * (asin(sqrt(values[first].mean())) - asin(sqrt(values[second].mean())))
     if isnan(effect_size):
-        return Difference(seeds, len(samples), NOT_ENOUGH_EVIDENCE)
+        return difference(NOT_ENOUGH_EVIDENCE)
 
     runs = [outcomes(results, one, measure).less(outcomes(results, other, measure)) for one, other in pairs]
-    change = CrossedDifference(runs)
-    p = change.p() if seeds > 1 else nan
-    measures = (change.mean, *change.interval(), effect_size, p)
-    return Difference(seeds, len(samples), _verdict(change.mean, p), *measures, population(runs, samples))
+    change = CrossedDifference(*cross(runs), design.strata, influence_of(measure))
+    mean, p = float(change.observed), change.p() if seeds > 1 else nan
+    low, high = map(float, change.interval())
+    return difference(_verdict(mean, p), mean, low, high, effect_size, p, design.population)
 
 
 def compare_with(
@@ -85,33 +95,29 @@ def compare_with(
 ) -> pd.DataFrame:
     """Every other contender less `baseline`, a model or a (model, variant), in each scenario that has both.
 
-    The columns are SCENARIO, TASK if `per_task`, CONTENDER, `baseline_variant` (the first, unless named),
-    and those of `Difference`. Holm's correction spans the whole frame.
+    The columns name the scenario, the task if `per_task`, the contender and `baseline_variant` (the first,
+    unless named), and then are those of `Difference`. Holm's correction spans the whole frame.
     """
-    keys = SCENARIO + TASK if per_task else SCENARIO
-    table = results.table.loc[row_numbers(results, rows), keys + CONTENDER]
-    name, variant = (baseline, None) if isinstance(baseline, str) else baseline
-    is_baseline = (table["model"] == name) & (variant is None or table["variant"] == variant)
-    if not is_baseline.any():
-        raise UsageError(
-            f"There is no {baseline!r} to compare with; choose from {', '.join(table['model'].unique())}."
-        )
+    about, numbers = results.manifest.rows, row_numbers(results, rows)
+    if not any(baseline in (about[row].model, about[row].contender) for row in numbers):
+        models = ", ".join(dict.fromkeys(about[row].model for row in numbers))
+        raise UsageError(f"There is no {baseline!r} to compare with; choose from {models}.")
 
     names, differences = [], []
-    for key, scenario in table.groupby(keys, dropna=False, sort=False):
-        contenders = {contender: group.index for contender, group in scenario.groupby(CONTENDER, sort=False)}
-        chosen = next((contender for contender, group in contenders.items() if is_baseline[group[0]]), None)
-        if chosen is None:
-            continue
-        reference = contenders.pop(chosen)
-        for contender, group in contenders.items():
-            names.append((*key, *contender, chosen[1]))
-            differences.append(paired_difference(results, group, reference, measure))
-    records = [
-        (*name, *vars(one).values()) for name, one in zip(names, holm_verdicts(differences), strict=True)
-    ]
-    columns = [*keys, *CONTENDER, "baseline_variant", *(field.name for field in fields(Difference))]
-    return pd.DataFrame(records, columns=columns)
+    tests = grouped(numbers, lambda row: (*about[row].scenario, *(about[row].task if per_task else ())))
+    for test, members in tests.items():
+        contenders = grouped(members, lambda row: about[row].contender)
+        if chosen := next((one for one in contenders if baseline in (one.model, one)), None):
+            reference = contenders.pop(chosen)
+            names += [(*test, *contender, chosen.variant) for contender in contenders]
+            differences += [
+                paired_difference(results, own, reference, measure) for own in contenders.values()
+            ]
+    keys = [*ScenarioKey._fields, *(TaskKey._fields if per_task else ()), *ContenderKey._fields]
+    frame = pd.DataFrame(names, columns=[*keys, "baseline_variant"]).astype({"snr_db": float})
+    return frame.join(
+        pd.DataFrame(holm_verdicts(differences), columns=[one.name for one in fields(Difference)])
+    )
 
 
 def holm_verdicts(differences: Sequence[Difference], unseen: int = 0) -> list[Difference]:
@@ -127,7 +133,7 @@ def holm_verdicts(differences: Sequence[Difference], unseen: int = 0) -> list[Di
 
 
 def holm(p_values: ArrayLike) -> NDArray[np.float64]:
-    """Adjusted p-values. NaN stands for a test that was not made, and stays NaN."""
+    """Holm's adjusted p-values. NaN stands for a test that was not made, and stays NaN."""
     p = np.asarray(p_values, dtype=float)
     order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
     adjusted = np.full(len(p), np.nan)
@@ -139,11 +145,3 @@ def _verdict(change: float, p: float) -> str:
     if p < ALPHA:
         return "better" if change > 0 else "worse"
     return NOT_ENOUGH_EVIDENCE
-
-
-def _in_pairing_order(results: StudyResults, rows: Rows) -> list[int]:
-    def place(number: int) -> tuple[str, str, str, str, int, str, str]:
-        row = results.manifest.rows[number]
-        return row.dataset, row.split, row.train_on, row.test_on, row.seed, str(row.snr_db), row.sweep
-
-    return sorted(row_numbers(results, rows), key=place)

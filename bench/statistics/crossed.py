@@ -1,13 +1,14 @@
-"""The uncertainty of a mean score when seeds and test samples are both random, and seeds share the samples.
+"""The uncertainty of a mean score when seeds and test units are both random, and seeds share the units.
 
-A bound lies sqrt(a^2 + b^2) from the mean. `a` is what new samples could do to it: the bound of Clopper and
-Pearson, carried over to scores that are averages over seeds. `b` is what new seeds could do: Student's t on
-the seeds' own means, less the sample-by-sample noise that `a` holds already.
+A bound lies sqrt(a^2 + b^2) from the mean, as in the method of variance estimates recovery. `a` is what new
+units could do to it: the bound of Learned-Miller and Thomas, which for scores of 0 or 1 is Clopper and
+Pearson's. `b` is what new seeds could do: Student's t on the seeds' means, less the noise that `a` holds.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import exp, hypot, log, sqrt
+from math import exp, inf, log
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,15 +17,16 @@ from scipy.special import betaincinv, expit, logit, ndtri, stdtrit
 
 ALPHA = 0.05
 SMALLEST_P = 1e-12
-# How much of the seeds' sample-by-sample noise an interval may drop when the seeds agree closely.
-NARROWING = 0.3
+# Scores are sums of floats, and a perfect one must be exactly 1.
+DIGITS = 12
+
+# A number, or an array with one for each simulated outcome.
+Numbers: TypeAlias = Any
 
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """One run on one task. Each test sample has a score, a share of the run's mean, and an independent unit
-    that it belongs to: itself, or its recording.
-    """
+    """One run on one task: each test sample's independent unit, share of the run's mean, and score."""
 
     seed: int
     units: NDArray[np.uint64]
@@ -35,51 +37,88 @@ class Outcomes:
         return replace(self, scores=self.scores - other.scores)
 
 
-class _Crossed:
-    """The mean over runs, and its variance going by seeds, by units, and by the interaction that is in both.
+def cross(runs: Sequence[Outcomes]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The mean scores and the weights of the runs as `[seeds, units]`, both in ascending order.
 
     A unit that several runs were tested on counts once, and so does a seed that serves several tasks.
+    """
+    seeds, seed = np.unique([run.seed for run in runs], return_inverse=True)
+    units, unit = np.unique(np.concatenate([run.units for run in runs]), return_inverse=True)
+    cell = np.repeat(seed, [len(run.units) for run in runs]) * len(units) + unit
+    shares = np.concatenate([run.weights for run in runs])
+    sums, weights = (
+        np.bincount(cell, values, len(seeds) * len(units)).reshape(len(seeds), -1)
+        for values in (shares * np.concatenate([run.scores for run in runs]), shares)
+    )
+    return np.divide(sums, weights, out=np.zeros_like(sums), where=weights > 0), weights
+
+
+class _Crossed:
+    """A weighted mean of `[..., seeds, units]` scores, with its variance by seeds, by units and by both.
+
+    Units with the same number in `strata` weigh alike in `mean` and the bounds, however many samples each
+    has; `observed` is the mean without that. `influence` is how many times its own weight a unit moves the
+    mean, where it also bears on the scores of others.
     """
 
     lowest: float
 
-    def __init__(self, runs: Sequence[Outcomes]) -> None:
-        seeds, seed = np.unique([run.seed for run in runs], return_inverse=True)
-        units, unit = np.unique(np.concatenate([run.units for run in runs]), return_inverse=True)
-        shape = len(seeds), len(units)
-        cell = np.ravel_multi_index((np.repeat(seed, [len(run.units) for run in runs]), unit), shape)
-        shares = np.concatenate([run.weights for run in runs]) / len(runs)
-        scores = np.concatenate([run.scores for run in runs])
-        self.seeds = len(seeds)
-        # Rounded, so that a perfect score is exactly 1.
-        self.mean = round(float(shares @ scores / shares.sum()), 12)
+    def __init__(
+        self,
+        scores: NDArray[np.float64],
+        weights: NDArray[np.float64],
+        strata: NDArray[np.int64] | None = None,
+        influence: float = 1,
+    ) -> None:
+        both = (-2, -1)
+        self.seeds = scores.shape[-2]
+        weights = weights / weights.sum(both, keepdims=True)
+        self.observed: Numbers = (weights * scores).sum(both).round(DIGITS)
+        if strata is not None:
+            weights = _even_within(strata, weights)
+        self.mean: Numbers = (weights * scores).sum(both).round(DIGITS)
 
-        weights = np.bincount(cell, shares, shape[0] * shape[1]).reshape(shape)
-        residuals = np.bincount(cell, shares * (scores - self.mean), weights.size).reshape(shape)
-        by_seed = residuals.sum(1)
-        within_seeds = residuals - weights * (by_seed / weights.sum(1))[:, None]
-        interaction = within_seeds - weights * (within_seeds.sum(0) / weights.sum(0))
+        residuals = weights * (scores - self.mean[..., None, None])
+        by_seed, by_unit = weights.sum(-1, keepdims=True), weights.sum(-2, keepdims=True)
+        within_seeds = residuals - weights * residuals.sum(-1, keepdims=True) / by_seed
+        interaction = within_seeds - weights * within_seeds.sum(-2, keepdims=True) / by_unit
         bessel = self.seeds / max(self.seeds - 1, 1)
-        self.unit_weight = float(np.square(weights.sum(0)).sum())
-        self.unit_variance = float(np.square(residuals.sum(0)).sum())
-        self.seed_variance = bessel * float(by_seed @ by_seed)
-        self.shared_variance = bessel * float(np.square(interaction).sum())
+        self.seed_variance: Numbers = bessel * np.square(residuals.sum(-1)).sum(-1)
+        self.unit_variance: Numbers = influence**2 * np.square(residuals.sum(-2)).sum(-1)
+        self.shared_variance: Numbers = influence**2 * bessel * np.square(interaction).sum(both)
+        # 1 / units if all weigh alike. Otherwise the heavy ones decide, as they do the variance.
+        self.unit_weight: Numbers = influence * (by_unit**3).sum(both) / (by_unit**2).sum(both)
 
-    def _sample_reach(self, tail: float, side: int, mean: float, variance: float) -> float:
+    def interval(self) -> tuple[Numbers, Numbers]:
+        """The 95% interval, which always holds `observed`."""
+        low, high = (self.mean + side * self.reach(ALPHA / 2, side) for side in (-1, 1))
+        return np.clip(low, self.lowest, self.observed), np.clip(high, self.observed, 1)
+
+    def reach(self, tail: float, side: int) -> Numbers:
+        """How far below (`side` -1) or above (1) the mean the bound lies that is wrong with chance `tail`."""
+        by_units = self._unit_reach(tail, side, self.mean, self.unit_variance)
+        return np.hypot(by_units, self._seed_reach(tail, side)) if self.seeds > 1 else by_units
+
+    def _unit_reach(self, tail: float, side: int, mean: Numbers, variance: Numbers) -> Numbers:
         """A quantile of the Dirichlet-weighted mean of the units and one more, which scored the extreme.
 
         That unseen unit keeps 20 right answers from proving 100%. The quantile is that of the beta
-        distribution with the same two moments, which for scores of 0 or 1 is Clopper and Pearson's exactly.
+        distribution with the same two moments.
         """
         span, weight = 1 - self.lowest, self.unit_weight
-        room = (1 - mean if side > 0 else mean - self.lowest) / span
-        if room < 1e-12:
-            return 0.0
+        room = np.maximum((1 - mean if side > 0 else mean - self.lowest) / span, 0.1**DIGITS)
         centre = room / (1 + weight)
         squares = variance / span**2 + weight * (room - centre) ** 2 + (weight * centre) ** 2
         # Linearised scores can leave [0, 1], and vary more than any beta distribution does.
-        size = max(centre * (1 - centre) * (1 + weight) * (1 + 2 * weight) / squares - 1, 1.0)
-        return span * max(room - float(betaincinv(centre * size, (1 - centre) * size, tail)), 0.0)
+        size = np.maximum(centre * (1 - centre) * (1 + weight) * (1 + 2 * weight) / squares - 1, 1)
+        return span * np.maximum(room - betaincinv(centre * size, (1 - centre) * size, tail), 0)
+
+    def _seed_reach(self, tail: float, side: int) -> Numbers:
+        return self._beyond_units(tail, self.seed_variance, self.seeds - 1)
+
+    def _beyond_units(self, tail: float, variance: Numbers, degrees: int) -> Numbers:
+        excess = stdtrit(degrees, tail) ** 2 * variance - ndtri(tail) ** 2 * self.shared_variance
+        return np.sqrt(np.maximum(excess, 0))
 
 
 class CrossedShare(_Crossed):
@@ -87,54 +126,28 @@ class CrossedShare(_Crossed):
 
     lowest = 0.0
 
-    def interval(self) -> tuple[float, float]:
-        """The 95% interval."""
-        return max(self.mean - self._reach(-1), 0.0), min(self.mean + self._reach(1), 1.0)
+    def _seed_reach(self, tail: float, side: int) -> Numbers:
+        """Student's reach on the logit scale, since seeds near 100% fall further than they rise.
 
-    def _reach(self, side: int) -> float:
-        tail = ALPHA / 2
-        by_samples = self._sample_reach(tail, side, self.mean, self.unit_variance)
-        if self.seeds < 2 or not 0 < self.mean < 1:
-            return by_samples
-        # Few seeds have a large t, and would cover over 99% whenever seeds hardly matter. The last term and
-        # NARROWING take that back; the coverage tests hold both to the range from 93% to 98%.
-        z, t = -ndtri(tail), -stdtrit(self.seeds - 1, tail)
-        excess = t**2 * self.seed_variance - z**2 * self.shared_variance - z * (t - z) * self.unit_variance
-        if excess < 0:
-            return sqrt(
-                by_samples**2 - min(-excess, NARROWING * min(z**2 * self.shared_variance, by_samples**2))
-            )
-        # Near 100%, seeds fall further below their mean than they rise above it, but the logit scale alone
-        # would stretch two seeds at 98% and 100% down to zero.
-        moved = expit(logit(self.mean) + side * sqrt(excess) / (self.mean * (1 - self.mean)))
-        return hypot(by_samples, min(abs(moved - self.mean), 2 * sqrt(excess)))
+        It may at most double, or two seeds at 98% and 100% would reach down to zero.
+        """
+        reach, mean = super()._seed_reach(tail, side), np.clip(self.mean, 0.1**DIGITS, 1 - 0.1**DIGITS)
+        moved = expit(logit(mean) + side * reach / (mean * (1 - mean)))
+        return np.minimum(np.abs(moved - mean), 2 * reach)
 
 
 class CrossedDifference(_Crossed):
-    """A mean of paired differences, from -1 to 1. Tests need its far tails, so it errs on the wide side."""
+    """A mean of paired differences, from -1 to 1."""
 
     lowest = -1.0
 
-    def interval(self) -> tuple[float, float]:
-        """The 95% interval."""
-        return max(self.mean - self.reach(ALPHA / 2, -1), -1.0), min(
-            self.mean + self.reach(ALPHA / 2, 1), 1.0
-        )
-
-    def reach(self, tail: float, side: int) -> float:
-        """How far below (`side` -1) or above (1) the mean the bound lies that is wrong with chance `tail`."""
-        return hypot(self._sample_reach(tail, side, self.mean, self.unit_variance), self.seed_reach(tail))
-
-    def seed_reach(self, tail: float) -> float:
-        return self._beyond_samples(tail, self.seed_variance, self.seeds - 1) if self.seeds > 1 else 0.0
-
     def p(self) -> float:
-        """Two-sided, against no difference: the level at which the interval touches zero."""
+        """The two-sided p against no difference: the level at which the interval touches zero."""
 
         def slack(log_p: float) -> float:
-            return abs(self.mean) - self.reach(exp(log_p) / 2, -1 if self.mean > 0 else 1)
+            return float(abs(self.mean) - self.reach(exp(log_p) / 2, -1 if self.mean > 0 else 1))
 
-        if slack(0) <= 0:
+        if self.mean * self.observed <= 0 or slack(0) <= 0:
             return 1.0
         if slack(log(SMALLEST_P)) >= 0:
             return SMALLEST_P
@@ -142,13 +155,19 @@ class CrossedDifference(_Crossed):
 
     def smallest_drop(self, tail: float) -> float:
         """The share of units that would have to go wrong in every seed to show through the present noise."""
-        by_seeds = self.seed_reach(tail)
+        by_seeds = self._seed_reach(tail, 1)
 
         def slack(drop: float) -> float:
             variance = self.unit_variance + self.unit_weight * drop * (1 - drop)
-            return drop - hypot(self._sample_reach(tail, 1, -drop, variance), by_seeds)
+            return float(drop - np.hypot(self._unit_reach(tail, 1, -drop, variance), by_seeds))
 
-        return float(brentq(slack, 0, 1, xtol=1e-5)) if slack(1) > 0 else np.inf
+        return float(brentq(slack, 0, 1, xtol=1e-5)) if slack(1) > 0 else inf
 
-    def _beyond_samples(self, tail: float, variance: float, degrees: int) -> float:
-        return sqrt(max(stdtrit(degrees, tail) ** 2 * variance - ndtri(tail) ** 2 * self.shared_variance, 0))
+
+def _even_within(strata: NDArray[np.int64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The weights with each stratum's total shared equally by its units. Stratum -1 is left as it is."""
+    by_unit = weights.sum(-2, keepdims=True)
+    even = by_unit.copy()
+    for stratum in np.unique(strata[strata >= 0]):
+        even[..., strata == stratum] = by_unit[..., strata == stratum].mean(-1, keepdims=True)
+    return weights * even / by_unit

@@ -1,6 +1,7 @@
-"""From rows of a study to per-sample scores."""
+"""From rows of a study to per-sample scores, and to the units that are independent of each other."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from faultgraph.bench.errors import UsageError
+from faultgraph.bench.results.metrics import share_below
 from faultgraph.bench.results.records import Predictions
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.statistics.crossed import Outcomes
@@ -15,7 +17,61 @@ from faultgraph.bench.statistics.crossed import Outcomes
 # A slice of `StudyResults.table` with its index intact, or the row numbers themselves.
 Rows: TypeAlias = pd.DataFrame | Iterable[int]
 
-PER_SAMPLE_MEASURES = ("accuracy", "balanced_accuracy", "macro_f1", "window_accuracy")
+PER_SAMPLE_MEASURES = ("accuracy", "balanced_accuracy", "macro_f1", "auroc", "window_accuracy")
+HELD_OUT = {"specimen": "part", "rig": "rig"}
+# From the largest unit to the smallest, with what an interval over each speaks of.
+POPULATIONS = {
+    "rig": "new rigs",
+    "part": "new parts",
+    "recording": "new recordings of the same parts under the same conditions",
+    "sample": "new samples of the same recordings",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """What some rows were tested on.
+
+    `unit` is the largest kind of independent unit among them, and `units` its number. `population` is what an
+    interval speaks of, to follow the words "expected over". `strata` has each part's class and -1 for other
+    units, in the order of the units' ids.
+    """
+
+    test_samples: int = 0
+    unit: str = ""
+    units: int = 0
+    population: str = ""
+    strata: NDArray[np.int64] | None = None
+
+
+def design_of(results: StudyResults, rows: Sequence[int]) -> Design:
+    """The design of those of the rows that have not failed."""
+    about = results.manifest.rows
+    finished = [row for row in rows if not about[row].error]
+    if not finished:
+        return Design()
+    tests, kinds = [], []
+    # Rows of one task differ in their predictions alone.
+    for row in {(about[row].scenario, about[row].task): row for row in finished}.values():
+        test, largest = results.predictions(row), HELD_OUT.get(about[row].split, "recording")
+        own = _units(test)
+        tests.append((test.ids, own, test.labels))
+        kinds.append(np.select([own == test.ids, own == test.recordings], ["sample", "recording"], largest))
+    samples, units, labels = (np.concatenate(column) for column in zip(*tests, strict=True))
+    _, first = np.unique(units, return_index=True)
+    kind = np.concatenate(kinds)[first]
+    unit, *smaller = (name for name in POPULATIONS if name in kind)
+    data = POPULATIONS[unit]
+    if smaller:
+        data += f" (new {smaller[0]}s in classes with a single {unit})"
+    several_seeds = len({about[row].seed for row in rows}) > 1
+    return Design(
+        test_samples=len(np.unique(samples)),
+        unit=unit,
+        units=int(np.count_nonzero(kind == unit)),
+        population=f"new seeds and {data}" if several_seeds else f"{data}, for this seed only",
+        strata=np.where(kind == "part", labels[first], -1),
+    )
 
 
 def row_numbers(results: StudyResults, rows: Rows | None) -> list[int]:
@@ -46,6 +102,8 @@ def outcomes(results: StudyResults, row: int, measure: str) -> Outcomes:
     scores = predictions.correct.astype(float)
     if measure == "window_accuracy":
         scores = np.asarray(predictions.window_accuracy, dtype=float)
+    elif measure == "auroc":
+        scores, weights = _ordered_pairs(predictions)
     elif measure != "accuracy":
         support = np.bincount(labels)
         weights = 1 / (np.count_nonzero(support) * support[labels])
@@ -56,6 +114,11 @@ def outcomes(results: StudyResults, row: int, measure: str) -> Outcomes:
     return Outcomes(seed, _units(predictions)[order], weights[order], scores[order])
 
 
+def influence_of(measure: str) -> float:
+    """How many times its weight a sample moves the measure. AUROC scores pairs, which move with either."""
+    return 2 if measure == "auroc" else 1
+
+
 def same_samples(first: Predictions, second: Predictions) -> bool:
     one, other = np.argsort(first.ids, kind="stable"), np.argsort(second.ids, kind="stable")
     return np.array_equal(first.ids[one], second.ids[other]) and np.array_equal(
@@ -63,37 +126,20 @@ def same_samples(first: Predictions, second: Predictions) -> bool:
     )
 
 
-def distinct_samples(results: StudyResults, rows: Sequence[int]) -> NDArray[np.uint64]:
-    """The ids of the test samples behind those of the rows that have not failed."""
-    ids = [results.predictions(row).ids for row in rows if not results.manifest.rows[row].error]
-    return np.unique(np.concatenate(ids)) if ids else np.empty(0, np.uint64)
-
-
-def population(runs: Sequence[Outcomes], samples: NDArray[np.uint64]) -> str:
-    """What an interval from these runs speaks of, to follow the words "expected over"."""
-    is_sample = np.isin(np.unique(np.concatenate([run.units for run in runs])), samples)
-    if is_sample.all():
-        data = "new samples of the same recordings"
-    elif is_sample.any():
-        data = "new recordings of the classes that have several, and new samples of the others"
-    else:
-        data = "new recordings under the same conditions"
-    return f"new seeds and {data}" if len({run.seed for run in runs}) > 1 else f"{data}, for this seed only"
-
-
 def _units(predictions: Predictions) -> NDArray[np.uint64]:
-    """Recordings where a class has several. A lone one cannot show how recordings differ, so its samples
-    count.
+    """Each sample's independent unit: the part or rig that was held out, or else its recording.
+
+    A class's only recording cannot show how recordings differ, so there the samples count.
     """
-    labels, recordings = predictions.labels, predictions.recordings
+    labels, recordings, units = predictions.labels, predictions.recordings, predictions.units
     one_of_class = np.zeros(labels.max() + 1, recordings.dtype)
     one_of_class[labels] = recordings
     has_several = np.bincount(labels, recordings != one_of_class[labels]) > 0
-    return np.where(has_several[labels], recordings, predictions.ids)
+    return np.where(has_several[labels] | (units != recordings), units, predictions.ids)
 
 
 def _linearised_macro_f1(predictions: Predictions, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Macro F1 is no mean over samples, so each gets the F1 plus its own first-order influence on it."""
+    """Each sample's first-order influence on macro F1, which is no mean over samples, plus the F1 itself."""
     labels, correct = predictions.labels, predictions.correct
     called, classes = predictions.probabilities.argmax(1), predictions.probabilities.shape[1]
     support = np.bincount(labels, minlength=classes)
@@ -101,3 +147,14 @@ def _linearised_macro_f1(predictions: Predictions, weights: NDArray[np.float64])
     f1 = 2 * np.bincount(labels, correct, classes) / involved
     influence = (2 * correct - f1[labels]) / involved[labels] - f1[called] / involved[called]
     return (f1.sum() + influence / weights) / np.count_nonzero(support)
+
+
+def _ordered_pairs(predictions: Predictions) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """For each sample, the share of its pairs in macro AUROC that are ordered rightly, and their weight."""
+    right, weights = np.zeros((2, len(predictions.labels)))
+    for label in np.unique(predictions.labels):
+        inside, values = predictions.labels == label, predictions.probabilities[:, label]
+        for side, signed in [(inside, values), (~inside, -values)]:
+            right[side] += share_below(signed[side], signed[~side]) / side.sum()
+            weights[side] += 1 / side.sum()
+    return right / weights, weights / weights.sum()

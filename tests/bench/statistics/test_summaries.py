@@ -6,7 +6,13 @@ from scipy import stats
 
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.results.metrics import evaluate
-from faultgraph.bench.statistics import summarise, summary_table, too_small_to_rank
+from faultgraph.bench.statistics import (
+    compare_with,
+    friedman_ranks,
+    summarise,
+    summary_table,
+    too_small_to_rank,
+)
 from faultgraph.bench.statistics.outcomes import outcomes
 
 
@@ -60,25 +66,39 @@ def test_several_recordings_of_a_class_are_the_units(make_results):
 def test_classes_with_one_recording_keep_their_samples_as_units(make_results):
     results = make_results({"a": 1.0}, samples=120, classes=4, recordings_per_class=3, seeds=1)
     predictions = results.predictions(0)
-    predictions.recordings[predictions.labels == 0] = 7
+    predictions.recordings[predictions.labels == 0] = predictions.units[predictions.labels == 0] = 7
     assert len(set(outcomes(results, 0, "accuracy").units)) == 30 + 9
-    assert "and new samples of the others" in summarise(results, [0]).population
+    assert "new samples in classes with a single recording" in summarise(results, [0]).population
 
 
-@pytest.mark.parametrize("measure", ["accuracy", "balanced_accuracy", "macro_f1"])
+@pytest.mark.parametrize("measure", ["accuracy", "balanced_accuracy", "macro_f1", "auroc"])
 def test_per_sample_scores_average_to_the_evaluators_measure(make_results, measure):
     results = make_results({"a": 0.6}, samples=23, classes=5, seeds=1)
     run = outcomes(results, 0, measure)
     assert run.weights @ run.scores == pytest.approx(results.table[measure][0])
 
 
-def test_the_macro_f1_interval_matches_a_bootstrap(make_results):
+@pytest.mark.parametrize("measure", ["macro_f1", "auroc"])
+def test_measures_that_are_no_mean_over_samples_match_a_bootstrap(make_results, measure):
     results = make_results({"a": 0.7}, samples=600, seeds=1)
     predictions, rng = results.predictions(0), np.random.default_rng(0)
     draws = rng.integers(600, size=(1000, 600))
-    scores = [evaluate(predictions.labels[draw], predictions.probabilities[draw]).macro_f1 for draw in draws]
-    found = summarise(results, [0], "macro_f1")
+    scores = [getattr(evaluate(predictions.labels[d], predictions.probabilities[d]), measure) for d in draws]
+    found = summarise(results, [0], measure)
     assert (found.low, found.high) == pytest.approx(np.percentile(scores, [2.5, 97.5]), abs=0.005)
+
+
+def test_entries_that_saw_target_data_are_marked_and_corruptions_kept_apart(make_results):
+    results = make_results({("a", "method=erm"): 0.7, ("a", "method=dann"): 0.9}, snrs=[0, 1])
+    for row in results.manifest.rows:
+        row.saw_target = row.variant == "method=dann"
+        row.corruption, row.snr_db = "pink" if row.snr_db else "white", 0.0
+    assert summary_table(results)[["corruption", "saw_target"]].to_numpy().tolist() == [
+        [corruption, saw] for saw in (False, True) for corruption in ("white", "pink")
+    ]
+    compared = compare_with(results, "a")[["corruption", "saw_target", "baseline_saw_target"]]
+    assert compared.to_numpy().tolist() == [["white", True, False], ["pink", True, False]]
+    assert [str(one) for one in friedman_ranks(results).saw_target] == ["a (method=dann)"]
 
 
 def test_times_get_a_t_interval_and_constants_none(make_results):
