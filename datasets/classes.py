@@ -36,7 +36,11 @@ def regroup(dataset: Dataset, classes: Mapping[str, str | Sequence[str]] | Seque
                 raise DataError(f"classes puts {old} into both {renamed[old]} and {new or old}. Keep one.")
     if not renamed:
         raise DataError(f"classes names no class. Choose from: {listing(dataset.classes)}.")
-    recordings = tuple(replace(r, label=renamed[r.label]) for r in dataset.recordings if r.label in renamed)
+    recordings = tuple(
+        replace(r, label=renamed[r.label], subclass=r.subclass or r.label)
+        for r in dataset.recordings
+        if r.label in renamed
+    )
     left = {recording.condition for recording in recordings}
     return replace(
         dataset,

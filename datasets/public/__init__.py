@@ -23,6 +23,10 @@ PUBLIC_SETS = {
     known.name: known
     for known in (
         bearings.CWRU,
+        bearings.CWRU_FAN_END,
+        bearings.HIT_SM,
+        bearings.MFPT_SUBSET,
+        bearings.IMS_TEST2,
         machines.GEARBOX_BROKEN_TOOTH,
         machines.PUMP_CAVITATION,
         machines.SEU,
@@ -55,6 +59,9 @@ def load_public(
     chosen = _choose_channels(known, channels)
 
     folder, files = _obtain(known, task, conditions, name)
+    if known.parts:
+        parts = ((path, known.fields_of(path.as_posix(), part)) for path, _ in files for part in known.parts)
+        files = [(path, fields) for path, fields in parts if fields]
     entries = [
         _entry(known, task, folder, path, fields, chosen) for path, fields in files if task.includes(fields)
     ]
@@ -73,6 +80,8 @@ def load_public(
     inferred = known.rate_inferred and sample_rate is None
     if inferred:
         log.info("The rate of %s, %g Hz, is inferred; sample_rate overrides it.", name, dataset.sample_rate)
+    if task.classes:
+        dataset = replace(dataset, classes=tuple(sorted(dataset.classes, key=task.classes.index)))
     return replace(
         dataset, conditions=tuple(kept), channels=chosen, citation=known.citation, rate_inferred=inferred
     )
@@ -81,7 +90,7 @@ def load_public(
 def public_entry(name: str, path: Path, channels: tuple[str, ...]) -> Entry | None:
     """How the set called `name` reads `channels` of `path`, if that is named like one of its files."""
     known = PUBLIC_SETS.get(name.partition(":")[0])
-    if known is None or not known.channels.keys() >= set(channels):
+    if known is None or known.parts or not known.channels.keys() >= set(channels):
         return None
     fields = known.fields_of(path.absolute().as_posix())
     return (
@@ -109,15 +118,20 @@ def _entry(
 ) -> Entry:
     inside = [known.channels[name] for name in chosen]
     rate = known.channel_rates.get(chosen[0]) or fields.get("rate") or known.sample_rate
+    name = path.relative_to(folder).as_posix()
     return Entry(
         path,
-        path.relative_to(folder).as_posix(),
+        f"{name} ({fields['part']})" if known.parts else name,
         task.label.format_map(fields),
         task.condition.format_map(fields),
         task.specimen.format_map(fields),
         float(rate) if rate else None,
         tuple(channel.format_map(fields) if isinstance(channel, str) else channel for channel in inside),
         tuple(path.with_name(known.channel_files[name]) for name in chosen if known.channel_files),
+        speed_rpm=float(known.speed_rpm.format_map(fields)) if known.speed_rpm else None,
+        bearing_type=known.bearing_type,
+        rig=known.rig or known.name,
+        subclass=task.subclass.format_map(fields) or None,
     )
 
 

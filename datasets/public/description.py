@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 Fields = dict[str, str]
+FAULT_PLACES = ("healthy", "outer", "inner", "ball")
 
 
 @dataclass(frozen=True)
 class PublicTask:
     """A way to label a set, such as `cwru:type`.
 
-    The templates take a file's fields, which must fit the patterns in `where`.
+    The templates take a file's fields, which must fit the patterns in `where`. `subclass` tells apart what a
+    label merges, and `classes` gives the labels an order other than that of the files.
     """
 
     summary: str = ""
@@ -19,9 +21,23 @@ class PublicTask:
     condition: str = "{condition}"
     specimen: str = "{label}"
     where: Mapping[str, str] = field(default_factory=dict)
+    subclass: str = ""
+    classes: tuple[str, ...] = ()
 
     def includes(self, fields: Fields) -> bool:
         return all(re.fullmatch(pattern, fields[name]) for name, pattern in self.where.items())
+
+
+def fault_task(task: PublicTask) -> PublicTask:
+    """The task `:fault` of a bearing set: the files of `task` whose field `place` is in `FAULT_PLACES`."""
+    return replace(
+        task,
+        summary="healthy, or a fault of the outer race, inner race or ball, as far as the set has them",
+        label="{place}",
+        where={**task.where, "place": "|".join(FAULT_PLACES)},
+        subclass=task.subclass or task.label,
+        classes=FAULT_PLACES,
+    )
 
 
 @dataclass(frozen=True)
@@ -54,13 +70,18 @@ class PublicSet:
     known_bad: Mapping[str, str] = field(default_factory=dict)
     # For a set that keeps each channel in a file of its own: the end of that file's name, by channel.
     channel_files: Mapping[str, str] = field(default_factory=dict)
+    # For a set whose files each hold several recordings: the fields that tell these apart.
+    parts: tuple[Fields, ...] = ()
+    speed_rpm: str = ""  # a template
+    bearing_type: str | None = None
+    rig: str | None = None  # by default the set's name
     base_url: str | None = None
     seen_real_files: bool = False
 
-    def fields_of(self, path: str) -> Fields | None:
+    def fields_of(self, path: str, part: Fields | None = None) -> Fields | None:
         match = re.search(rf"(?:^|/)(?:{self.pattern})$", path, re.IGNORECASE)
         if match is None:
             return None
-        fields = {name: value.lower() for name, value in match.groupdict("").items()}
+        fields = {name: value.lower() for name, value in match.groupdict("").items()} | (part or {})
         derived = self.derive(fields)
         return None if derived is None else fields | derived

@@ -1,6 +1,6 @@
 """Public sets of gearboxes and pumps."""
 
-from faultgraph.datasets.public.description import PublicSet, PublicTask
+from faultgraph.datasets.public.description import PublicSet, PublicTask, fault_task
 
 XJTU_CITATION = "The PHMGNNBenchmark study, doi:10.1016/j.ymssp.2021.108653"
 XJTU_HOMEPAGE = "https://drive.google.com/drive/folders/1ejGZu9oeL1D9nKN07Q7z72O8eFrWQTay"
@@ -34,12 +34,13 @@ PUMP_CAVITATION = PublicSet(
     citation="Goncalo981 (2026), https://github.com/Goncalo981/centrifugal-pump-cavitation-data",
     licence="none stated",
     homepage="https://github.com/Goncalo981/centrifugal-pump-cavitation-data",
-    pattern=r"(?P<run>\d+) (?P<take>\d) (?P<condition>s\d+) (?P<label>healthy|cavitation\d+)\.dat",
+    pattern=r"(?P<run>\d+) (?P<take>\d) (?P<condition>s(?P<rpm>\d+)) (?P<label>healthy|cavitation\d+)\.dat",
     example="01 1 s700 healthy.dat",
     file_count=45,
     channels={f"ch {place}": f"ch {place}" for place in range(5)},
     default_channels=tuple(f"ch {place}" for place in range(5)),
     default_task=PublicTask(specimen="pump"),
+    speed_rpm="{rpm}",
     seen_real_files=True,
 )
 
@@ -60,11 +61,15 @@ SEU = PublicSet(
     derive=lambda fields: {
         "label": "{part}_{fault}".format_map(fields),
         "condition": "{speed}Hz_{load}V".format_map(fields),
+        "place": fields["fault"].replace("health", "healthy"),
+        "rpm": str(60 * int(fields["speed"])),
     },
     tasks={
         "gear": PublicTask("the 5 gear classes", label="{fault}", where={"part": "gear"}),
         "bearing": PublicTask("the 5 bearing classes", label="{fault}", where={"part": "bearing"}),
+        "fault": fault_task(PublicTask(where={"part": "bearing"})),
     },
+    speed_rpm="{rpm}",
     base_url="https://raw.githubusercontent.com/cathysiyu/Mechanical-datasets/master/gearbox/",
 )
 
