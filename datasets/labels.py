@@ -22,7 +22,7 @@ def within_budget(dataset: Dataset, partition: Partition, protocol: Protocol) ->
     chosen_train, chosen_validation = [], []
     for index, label in enumerate(dataset.classes):
         to_fit, to_choose = train[train_labels == index], validation[validation_labels == index]
-        if budget := own.get(label, protocol.budget):
+        if len(to_fit) and (budget := own.get(label, protocol.budget)):
             if budget > (available := len(to_fit) + len(to_choose)):
                 setting = "class_budget" if label in own else "budget"
                 raise DataError(

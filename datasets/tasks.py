@@ -12,6 +12,7 @@ from faultgraph.datasets.copies import shared_signals
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.labels import told_labels, within_budget
+from faultgraph.datasets.names import listing
 from faultgraph.datasets.samples import Samples, overlapping
 from faultgraph.datasets.splits import Partition, Protocol, Splitter
 
@@ -63,9 +64,10 @@ def make_tasks(dataset: Dataset, protocol: Protocol) -> list[Task]:
 
 
 def make_task(dataset: Dataset, partition: Partition, protocol: Protocol) -> Task:
-    _require_every_class(dataset, partition, protocol)
+    if protocol.split != "rig":
+        _require_every_class(dataset, partition, protocol)
     length = protocol.sample_length
-    typical = float(np.median(np.bincount(partition.train.labels(dataset))))
+    typical = float(np.median(np.unique(partition.train.labels(dataset), return_counts=True)[1]))
     stride = protocol.stride or length // min(MAX_OVERLAP, math.ceil(ENOUGH_PER_CLASS / typical))
     if len(partition.train) * length // stride > MAX_TRAINING_SAMPLES:
         raise DataError(
@@ -81,6 +83,10 @@ def make_task(dataset: Dataset, partition: Partition, protocol: Protocol) -> Tas
             given, tests[name] = _set_aside(dataset, target, protocol.unlabelled)
             unlabelled[name] = _shuffled(dataset, cut(given))
             _require_no_shared_signal(dataset, given, tests[name])
+    notes = partition.notes
+    if protocol.split == "rig":  # only now, so that no label has chosen the unlabelled samples
+        ((name, target),) = tests.items()
+        tests[name], notes = _with_known_classes(dataset, partition.train, target)
     _require_no_shared_signal(
         dataset, Samples.join([partition.train, partition.validation]), Samples.join(tests.values())
     )
@@ -101,7 +107,7 @@ def make_task(dataset: Dataset, partition: Partition, protocol: Protocol) -> Tas
         told_labels(dataset, partition.validation, partition.validation, protocol),
         *_domains(dataset, train, protocol),
         unlabelled,
-        partition.notes,
+        notes,
     )
 
 
@@ -130,8 +136,27 @@ def _domains(
     dataset: Dataset, train: Samples, protocol: Protocol
 ) -> tuple[tuple[str, ...], NDArray[np.int64]]:
     used, rows = np.unique(train.recordings, return_inverse=True)
-    names, index = np.unique([dataset.recordings[i].condition for i in used], return_inverse=True)
+    names, index = np.unique([protocol.domain_of(dataset.recordings[i]) for i in used], return_inverse=True)
     return tuple(names.tolist()), index[rows]
+
+
+def _with_known_classes(dataset: Dataset, train: Samples, test: Samples) -> tuple[Samples, tuple[str, ...]]:
+    """A held-out rig's samples of the classes that training has, and notes that name the classes left out."""
+    rig = dataset.recordings[test.recordings[0]].rig
+    known, held = ({dataset.classes[i] for i in np.unique(side.labels(dataset))} for side in (train, test))
+    if len(known) < 2 or not known & held:
+        raise DataError(
+            f"The rig {rig} has the classes {listing(sorted(held))}, and the others have "
+            f"{listing(sorted(known))}. Classes are joined by name, and the others need two: "
+            "use each set's :fault task, or rename them with the setting classes."
+        )
+    reasons = {"which has no recording of it": known - held, "as no other rig has it": held - known}
+    notes = tuple(
+        f"Class {label} is left out of the test on {rig}, {reason}."
+        for reason, labels in reasons.items()
+        for label in sorted(labels)
+    )
+    return test[np.isin(test.labels(dataset), train.labels(dataset))], notes
 
 
 def _require_every_class(dataset: Dataset, partition: Partition, protocol: Protocol) -> None:

@@ -187,7 +187,7 @@ def test_a_missing_class_names_the_options(split):
         (numbered([4 * LENGTH]), Protocol(folds=5, **SMALL), "too few for folds=5"),
         (numbered([4 * LENGTH]), Protocol("transfer", folds=2, **SMALL), "no effect"),
         (numbered([4 * LENGTH], conditions="x"), Protocol("condition", **SMALL), "at least 2 conditions"),
-        (numbered([4 * LENGTH]), Protocol("specimen", **SMALL), "2 specimens of each class, and a has 1"),
+        (numbered([4 * LENGTH]), Protocol("specimen", **SMALL), "each class of numbered has 1"),
         (numbered([4 * LENGTH], classes="a"), Protocol(**SMALL), "only the class a"),
     ],
 )
