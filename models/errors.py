@@ -3,6 +3,9 @@
 import traceback
 from pathlib import Path
 
+# Of an error's text. Only dumps of code or of tables are longer.
+MAX_LINES = 8
+
 
 class ModelError(ValueError):
     """The message names the model or setting at fault, and the cure."""
@@ -12,5 +15,6 @@ def describe(error: BaseException, file: Path) -> str:
     """An error raised by a user's code in one line, with the last place in `file` that it passed."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == file]
     place = f" ({file.name}, line {frames[-1].lineno})" if frames else ""
-    message = str(error).strip().partition("\n")[0]
-    return f"{type(error).__name__}: {message}{place}"
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    message = " ".join(lines[:MAX_LINES]) + " ..." * (len(lines) > MAX_LINES)
+    return ". ".join([f"{type(error).__name__}: {message}{place}", *getattr(error, "__notes__", ())])

@@ -25,9 +25,11 @@ _SCALAR = Annotated[StrictBool | int | float | bool | str | None, Field(union_mo
 
 
 def unknown_name(kind: str, name: str, choices: Iterable[str]) -> str:
-    """The message for a name that is not among `choices`, with the nearest one."""
+    """The message for a name that is not among `choices`, with the nearest one if it is near."""
     known = {choice.lower(): choice for choice in sorted(choices)}
-    nearest = difflib.get_close_matches(name.strip().lower().replace("-", "_"), known, n=1, cutoff=0.5)
+    typed = name.strip().lower().replace("-", "_")
+    nearest = difflib.get_close_matches(typed, known, cutoff=0.65)
+    nearest.sort(key=lambda choice: sorted(choice) != sorted(typed))  # swapped letters are the likeliest slip
     hint = f" Did you mean {known[nearest[0]]!r}?" if nearest else ""
     listing = f"Choose from: {', '.join(known.values())}." if known else "There are none to choose from."
     return f"Unknown {kind} {name!r}.{hint} {listing}"

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from faultgraph.bench.checks.subject import FITTED_LOSS, SAMPLES, CheckedModel, predict
 from faultgraph.bench.training.setup import seed_everything
+from faultgraph.models.adapter.seeding import same_weights
 
 # Of the logits' spread. A batch of another size rounds differently, by far less than this.
 TOLERANCE = 1e-3
@@ -23,6 +24,10 @@ def _change(logits: Tensor, others: Tensor) -> float:
     """The largest difference, relative to how far the logits lie from each other."""
     spread = (logits.max() - logits.min()).clamp_min(1e-3 * logits.abs().max()).clamp_min(1e-12)
     return ((logits - others).abs().max() / spread).item()
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
 
 
 def _finite_prediction(subject: CheckedModel) -> Tensor:
@@ -47,10 +52,7 @@ def gradients(subject: CheckedModel) -> str:
     if not steps:
         raise Fault("There is no trainable parameter. Layers in a plain list need nn.ModuleList.")
     if untouched:
-        more = f" and {len(untouched) - 5} more" if len(untouched) > 5 else ""
-        raise Fault(
-            f"No gradient reaches {', '.join(untouched[:5])}{more}. Look for an unused layer, or a detach()."
-        )
+        raise Fault(f"No gradient reaches {_some(untouched)}. Look for an unused layer, or a detach().")
     return f"All {sum(p.numel() for p in network.parameters() if p.requires_grad):,} parameters are reached."
 
 
@@ -59,7 +61,7 @@ def batch_mates(subject: CheckedModel) -> str:
     logits = _finite_prediction(subject)
     if _change(logits, predict(network, x)) > TOLERANCE:
         raise Fault("One batch gives two predictions. Look for dropout that ignores self.training.")
-    strangers = subject.features(subject.signals(seed=1)).flip(0)
+    strangers = subject.inputs(subject.signals(seed=1)).flip(0)
     trials = {
         "alone": torch.cat([predict(network, sample[None]) for sample in x]),
         "in another order": predict(network, x.roll(1, 0)).roll(-1, 0),
@@ -83,7 +85,7 @@ def constant_signal(subject: CheckedModel) -> str:
     for value in (0.0, 1000.0):
         signals = subject.signals(seed=0)
         signals[0] = value
-        x = subject.features(signals)
+        x = subject.inputs(signals)
         if not predict(network, x[:1]).isfinite().all():
             raise Fault(f"A signal that stays at {value:g} gives non-finite logits. {cure}")
         # On a new network, since a NaN in training would stay in the running statistics.
@@ -111,6 +113,15 @@ def same_seed(subject: CheckedModel) -> str:
     return "Two trainings from one seed are identical."
 
 
+def other_seed(subject: CheckedModel) -> str:
+    if same_weights(subject.build(seed=0), subject.build(seed=1)):
+        raise Fault(
+            "Two seeds give the same initial weights, so a study would understate their spread. Look for "
+            "weights that are constant, loaded, or drawn from a NumPy or Python generator with a fixed seed."
+        )
+    return "Another seed gives other initial weights."
+
+
 def tiny_batch(subject: CheckedModel) -> str:
     _, loss, steps, _ = subject.trained
     if not math.isfinite(loss):
@@ -127,6 +138,11 @@ def saving(subject: CheckedModel) -> str:
     network = subject.trained.network
     state = {name: each.clone().contiguous() for name, each in network.state_dict().items()}
     restored = subject.build(seed=1)
+    if changed := sorted(network.model.state_dict().keys() ^ restored.model.state_dict().keys()):
+        raise Fault(
+            f"The model's state gains or loses {_some(changed)} as it runs, so its weights do not load into "
+            "a new one. Look for a layer or buffer that forward assigns to self, and use a local variable."
+        )
     restored.load_state_dict(safetensors.torch.load(safetensors.torch.save(state)))
     # One seed for both, so that randomness in evaluation is not blamed on saving.
     seed_everything(0)
@@ -170,6 +186,7 @@ CHECKS: dict[str, Callable[[CheckedModel], str]] = {
     "batch mates": batch_mates,
     "constant signal": constant_signal,
     "same seed": same_seed,
+    "other seed": other_seed,
     "tiny batch": tiny_batch,
     "saving": saving,
 }

@@ -31,7 +31,10 @@ class CheckedModel:
     def __init__(self, spec: ModelSpec, features: Features, settings: Mapping[str, Any]) -> None:
         self.spec, self.features, self.settings = spec, features, settings
         self.labels = torch.arange(SAMPLES) % CLASSES
-        self.x = features(self.signals(seed=0))
+        self.x = self.inputs(self.signals(seed=0))
+
+    def inputs(self, signals: Tensor) -> Tensor:
+        return self.features(signals, self.features.example_metadata(len(signals)))
 
     def signals(self, seed: int) -> Tensor:
         """Noise and a tone that tells the class, at a loudness that varies from window to window."""

@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ import torch
 from torch import nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
+from faultgraph.models.catalogue.sizes import Sizes, find_sizes
 from faultgraph.models.errors import ModelError, describe
 from faultgraph.models.interface.forms import GRAPH_FORMS, Convention, UserGraphSettings
 from faultgraph.models.recipe import Recipe
@@ -27,17 +27,13 @@ DATA_FACTS = ("num_nodes", "num_sensors")
 # Sixty times SA-LGCN, and 8 GB with its gradients and Adam's state.
 MAX_PARAMETERS = 500_000_000
 
-_CLASSES = re.compile(r"(n|num|nb)?_?class(es)?|class_?(num|count)|(n|num)_?labels", re.IGNORECASE)
-_OUTPUTS = re.compile(r"(n|num|d|dim)?_?out(puts?)?(_\w+)?", re.IGNORECASE)
-_HIDDEN = re.compile(r"\w*hid\w*|h(_\w+)?", re.IGNORECASE)
-
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """`builder(in_features, num_classes, ...)` makes the model.
+    """A model before it is built: `builder(in_features, num_classes, ...)` makes it.
 
-    Its other parameters are the model's settings, unless it has one called `settings` whose type is a
-    dataclass: then the fields of that are. An estimator's builder takes `(seed, num_classes, ...)`.
+    The builder's other parameters are the model's settings, unless it has one called `settings` whose type
+    is a dataclass: then the fields of that are. An estimator's builder takes `(seed, num_classes, ...)`.
     """
 
     name: str
@@ -85,14 +81,21 @@ class ModelSpec:
         arguments = {name: value for name, value in settings.items() if name in self._own_settings}
         for name, default in self._own_settings.items():
             if default is REQUIRED and name not in arguments:
-                raise ModelError(f"{self.name} needs its setting {name!r}: give it a value or a default.")
+                raise ModelError(
+                    f"{self.name} needs its setting {name!r}: give it a default, or a value with "
+                    f"--set {name}=VALUE."
+                )
         parameters = settings_of(self.builder)
         try:
             if self._dataclass:
                 arguments = {"settings": self._dataclass(**arguments)}
             arguments |= {name: value for name, value in facts.items() if name in parameters}
+            arguments[self.sizes.classes] = num_classes
+            leading = [first] if self.sizes.inputs == next(iter(parameters)) else []
+            if self.sizes.inputs and not leading:
+                arguments[self.sizes.inputs] = first
             with _within_size_limit(self.name):
-                model = self.builder(first, **{self._sizes[1]: num_classes}, **arguments)
+                model = self.builder(*leading, **arguments)
         except ModelError:
             raise
         except Exception as error:
@@ -102,18 +105,11 @@ class ModelSpec:
         return model
 
     @cached_property
-    def _sizes(self) -> tuple[str, str]:
-        """The builder's names for the number of input features and of classes."""
-        names = list(settings_of(self.builder))
-        if len(names) < 2:
-            raise ModelError(
-                f"{self.name} must be built as {self.name}(in_features, num_classes), and takes "
-                f"({', '.join(names)})."
-            )
-        # Many models take (inputs, hidden, outputs), and must not get the classes as their hidden width.
-        patterns = [_CLASSES, _OUTPUTS] if _HIDDEN.fullmatch(names[1]) else [_CLASSES]
-        named = (name for pattern in patterns for name in names[1:] if pattern.fullmatch(name))
-        return names[0], next(named, names[1])
+    def sizes(self) -> Sizes:
+        parameters = settings_of(self.builder)
+        return find_sizes(
+            self.name, {name: parameters[name] for name in parameters if name not in DATA_FACTS}
+        )
 
     @cached_property
     def _dataclass(self) -> Any:
@@ -124,7 +120,7 @@ class ModelSpec:
 
     @cached_property
     def _own_settings(self) -> dict[str, Any]:
-        supplied = (*self._sizes, *DATA_FACTS)
+        supplied = (self.sizes.inputs, self.sizes.classes, *DATA_FACTS)
         return {
             name: default
             for name, default in settings_of(self._dataclass or self.builder).items()
@@ -141,7 +137,7 @@ class ModelSpec:
                 return True
             with torch.random.fork_rng(devices=[]):
                 made = self.build(512, 10, {}, num_nodes=10, num_sensors=1)
-        return Convention.of(made).form in GRAPH_FORMS
+        return Convention.of(made, self._own_settings).form in GRAPH_FORMS
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 """How a user's module wants to be called, and what its result means."""
 
+import dis
 import inspect
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -11,18 +14,20 @@ from torch import Tensor, nn
 
 from faultgraph.models.dgl_import import dgl
 from faultgraph.models.errors import ModelError
-from faultgraph.models.graphs.convert import to_dgl, to_pyg, with_self_loops
+from faultgraph.models.graphs.convert import to_dgl, to_pyg
 from faultgraph.models.graphs.kinds import GraphSettings
 from faultgraph.models.interface.base import GraphModel, Output, WindowModel
 from faultgraph.models.settings import REQUIRED, settings_of, unknown_name
 
 GRAPH_FORMS = ("dgl", "dense", "pyg")
 _SIGNATURES = {
-    "packed": "forward(x)",
+    "packed": "forward(x) on [batch, nodes, features]",
+    "windows": "forward(x) on [windows, sensors, length]",
     "dgl": "forward(graph, x)",
     "dense": "forward(adjacency, x)",
-    "pyg": "forward(batch) or forward(x, edge_index, batch)",
+    "pyg": "forward(data) or forward(x, edge_index, batch)",
 }
+_OTHER_FORMS = f"If it has another form, set the class's graph_format to one of {', '.join(_SIGNATURES)}."
 _GRAPH_NAME = re.compile(r"b?g|(\w+_)?graphs?", re.IGNORECASE)
 _PYG_FIELDS = ("x", "edge_index", "edge_weight", "edge_attr", "batch", "ptr")
 
@@ -34,13 +39,17 @@ class UserGraphSettings(GraphSettings):
 
 @dataclass(frozen=True)
 class Convention:
+    """How a model's `forward` is called."""
+
     form: str  # "built-in", or one of _SIGNATURES
     # What `forward` gets: first by position, then under these same names.
     positional: tuple[str, ...] = ("x",)
     keywords: tuple[str, ...] = ()
+    # PyG's layers with edge features take edge_attr as [edges, 1], and those with weights as [edges].
+    flat_edge_attr: bool = False
 
     @classmethod
-    def of(cls, model: nn.Module | type[nn.Module]) -> "Convention":
+    def of(cls, model: nn.Module | type[nn.Module], settings: Collection[str] = ()) -> "Convention":
         """From the attribute `graph_format` or, without one, from the parameters of `forward`."""
         kind = model if isinstance(model, type) else type(model)
         # A user's subclass of a built-in network that has a forward of its own must be called through that.
@@ -50,28 +59,35 @@ class Convention:
             raise ModelError(f"{kind.__name__} has no forward method.")
         parameters = dict(list(settings_of(kind.forward).items())[1:])
         required = [name for name, default in parameters.items() if default is REQUIRED]
-        form = str(getattr(model, "graph_format", None) or _guess_form(required)).lower()
+        form = str(getattr(model, "graph_format", None) or _guess_form(kind, required)).lower()
         if form not in _SIGNATURES:
             raise ModelError(unknown_name(f"graph_format of {kind.__name__}", form, _SIGNATURES))
-        positional, keywords = _layout(form, list(parameters))
+        positional, keywords = _arguments(form, list(parameters))
+        if form == "pyg":  # such as forward(data, pooltype), where the constructor has a pooltype too
+            keywords += tuple(name for name in required[1:] if name in settings and name not in keywords)
         try:
             inspect.signature(kind.forward).bind(model, *positional, **dict.fromkeys(keywords))
         except TypeError:
+            unfilled = " and ".join(name for name in required[len(positional) :] if name not in keywords)
+            cure = f"Give {unfilled} a default. " if unfilled else ""
             raise ModelError(
                 f"{kind.__name__}.forward({', '.join(parameters)}) cannot be called as a {form} model, which "
-                f"has {_SIGNATURES[form]}. Set the class's graph_format to packed, dgl, dense or pyg."
+                f"has {_SIGNATURES[form]}. {cure}{_OTHER_FORMS}"
             ) from None
         return cls(form, positional, keywords)
 
-    def call(self, model: nn.Module, adjacency: Tensor, x: Tensor, self_loops: bool) -> Any:
+    def __str__(self) -> str:
+        return f"It was called as a {self.form} model, which has {_SIGNATURES[self.form]}. {_OTHER_FORMS}"
+
+    def call(self, model: nn.Module, adjacency: Tensor, x: Tensor, settings: Mapping[str, Any]) -> Any:
         """Call a graph model on a packed batch."""
-        if self_loops:
-            adjacency = with_self_loops(adjacency, x)
         if self.form == "dense":
             inputs = {"graph": adjacency, "x": x}
         elif self.form == "pyg":
             batch = to_pyg(adjacency, x)
-            inputs = {"graph": batch} | {name: batch[name] for name in _PYG_FIELDS}
+            if self.flat_edge_attr:
+                batch.edge_attr = batch.edge_weight
+            inputs = {**settings, "graph": batch} | {name: batch[name] for name in _PYG_FIELDS}
         else:
             # DGL's stock layers refuse a node that receives nothing, so such a node hears itself.
             graph = to_dgl(adjacency + torch.diag_embed((adjacency == 0).all(-1)))
@@ -82,16 +98,31 @@ class Convention:
         )
 
 
-def _guess_form(required: list[str]) -> str:
-    if "edge_index" in required:
+def _guess_form(kind: type[nn.Module], required: list[str]) -> str:
+    forwards = [vars(each).get("forward") for each in kind.mro()]
+    if "edge_index" in required or (
+        required and any(_reads_pyg_fields(each, required[0]) for each in forwards)
+    ):
         return "pyg"
     if len(required) < 2:
         return "dgl" if required and _GRAPH_NAME.fullmatch(required[0]) else "packed"
     return "dense" if any(name.lower().startswith("adj") for name in required) else "dgl"
 
 
-def _layout(form: str, names: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    if form == "packed":
+def _reads_pyg_fields(forward: Any, argument: str) -> bool:
+    """Whether a method's code takes `.x` or `.edge_index` of an argument, before it assigns to that name."""
+    code = getattr(inspect.unwrap(forward), "__code__", None)
+    for step, following in pairwise(dis.get_instructions(code) if code else ()):
+        if step.argval == argument and step.opname in ("STORE_FAST", "STORE_DEREF"):
+            break
+        loads = step.argval == argument and step.opname.startswith(("LOAD_FAST", "LOAD_DEREF"))
+        if loads and following.opname == "LOAD_ATTR" and following.argval in ("x", "edge_index"):
+            return True
+    return False
+
+
+def _arguments(form: str, names: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    if form not in GRAPH_FORMS:
         return ("x",), ()
     if form == "pyg":
         if "edge_index" not in names:
@@ -128,6 +159,8 @@ def read_result(result: Any, x: Tensor, num_classes: int, name: str) -> Output:
     if logits.shape == (batch * nodes, num_classes):
         return Output(logits.unflatten(0, (batch, nodes)), extra_loss)
     hint = ""
+    if logits.ndim > 1 and logits.shape[-1] != num_classes and len(logits) in (batch, batch * nodes):
+        hint = " Its last layer must give one value for each class, as nn.Linear(width, num_classes) does."
     if logits.shape == (1, num_classes):
         hint = " The batch was merged, as dgl.add_self_loop does: remove that call, and set self_loops=true."
     raise ModelError(

@@ -80,6 +80,14 @@ class Unseeded(Sound):
         return super().forward(x + self.shift)
 
 
+class FromNumPy(Sound):
+    def __init__(self, in_features, num_classes):
+        super().__init__(in_features, num_classes)
+        generator = np.random.default_rng(0)
+        for weight in self.parameters():
+            weight.data = torch.tensor(generator.normal(0, 0.1, weight.shape)).float()
+
+
 class Softmaxed(Sound):
     def forward(self, x):
         return super().forward(x).softmax(-1)
@@ -104,6 +112,7 @@ BROKEN = {
     Dividing: ("constant signal", "non-finite logits"),
     RootOfZero: ("constant signal", "loss or gradient"),
     Unseeded: ("same seed", "differ"),
+    FromNumPy: ("other seed", "same initial weights"),
     Softmaxed: ("tiny batch", "softmax"),
     PlainList: ("saving", "plain list"),
 }
@@ -115,6 +124,24 @@ def test_each_bug_fails_its_own_check_and_no_other(model):
     report = run_checks(model, window=128)
     assert report.failed == [check]
     assert words in str(report)
+
+
+def test_a_layer_that_gains_a_second_name_is_named():
+    class Aliased(Sound):
+        def forward(self, x):
+            self.current = self.last
+            return super().forward(x)
+
+    report = run_checks(Aliased, window=128)
+    assert report.failed == ["saving"] and "current.bias, current.weight" in str(report)
+
+
+def test_a_model_that_seeds_torch_passes():
+    def seeded(in_features, num_classes):
+        torch.manual_seed(12345)
+        return Sound(in_features, num_classes)
+
+    assert "Another seed gives other" in str(check_model(seeded, window=128))
 
 
 def test_every_check_has_a_broken_model():

@@ -78,5 +78,7 @@ def test_bad_values_are_named(name, given, message):
 
 
 def test_the_nearest_name_ignores_case_and_hyphens():
+    assert "Did you mean" not in unknown_name("graph", "cosine", ["knn", "none", "path"])
+    assert "Did you mean 'gcn'" in unknown_name("model", "gnc", ["cnn", "gcn", "gin"])
     assert "Did you mean 'sa_lgcn'" in unknown_name("model", "SA-LGCN", ["gcn", "sa_lgcn"])
     assert unknown_name("model", "zzz", ["b", "a"]) == "Unknown model 'zzz'. Choose from: a, b."

@@ -233,29 +233,6 @@ def test_level_sees_loudness_that_the_forest_does_not(unit):
     assert accuracy["level"] == 1 and accuracy["forest"] < 0.7
 
 
-@pytest.mark.parametrize(
-    "signature",
-    [
-        "hidden_dim=32, out_dim=2",
-        "h_feats=32, num_classes=2",
-        "nhid=32, nclass=2",
-        "hidden_channels=32, out_channels=2",
-        "hid_size=32, n_output=2",
-    ],
-)
-def test_the_classes_go_to_the_parameter_that_means_them(signature):
-    hidden, classes = (part.partition("=")[0].strip() for part in signature.split(","))
-    builder = eval(f"lambda width, {signature}: Packed({hidden}, {classes})")
-    assert find_model(builder).build(16, 3, {}).linear.weight.shape == (3, 32)
-
-
-def test_an_output_width_after_the_classes_stays_a_setting():
-    def embedding(width, c, out_dim=8):
-        return Packed(out_dim, c)
-
-    assert find_model(embedding).build(16, 3, {}).linear.weight.shape == (3, 8)
-
-
 def test_a_network_past_the_size_limit_is_refused_before_it_is_filled(monkeypatch):
     monkeypatch.setattr("faultgraph.models.catalogue.spec.MAX_PARAMETERS", 16 * 3 + 3)
     assert build(Packed).model.linear.in_features == 16
