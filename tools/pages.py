@@ -1,4 +1,4 @@
-"""Writes the figures of docs/leaderboard.md and docs/papers.md from stored results.
+"""Writes the figures of docs/leaderboard.md, docs/papers.md and docs/robust.md from stored results.
 
 python tools/pages.py leaderboard LEADERBOARD
 python tools/pages.py papers SA_PAPER SA_LOADS GIN_PAPER GIN_LOADS LONG_PAPER LONG_LOADS
@@ -9,49 +9,53 @@ Each argument is a result folder. A page keeps its prose, and gets new text betw
 
 import re
 import sys
-from collections.abc import Iterable
 from math import isnan
 from pathlib import Path
-from typing import NamedTuple
-
-import pandas as pd
-from tabulate import tabulate
+from typing import Any, NamedTuple
 
 from faultgraph.bench import StudyResults
+from faultgraph.bench.results.grouping import grouped
 from faultgraph.bench.statistics import Difference, holm_verdicts, paired_difference, summarise
+from faultgraph.bench.tables.plain import to_markdown
+from faultgraph.bench.tables.table import table_of
 
 DOCS = Path(__file__).parents[1] / "docs"
-CLEAN, NOISY = "snr_db.isna()", "snr_db.notna()"
+CLEAN, NOISY = {"corruption": ""}, {"corruption": "white"}
+PROTOCOLS = ["Papers' protocol", "Across loads"]
 ABLATIONS = {
     "no_edges": "The graph's edges",
-    "no_features": "The `robust` input, for `fft`",
+    "no_features": "The robust input, for fft",
     "no_speed": "Changes of speed",
     "no_gain": "Changes of gain",
     "no_noise": "Noise in training",
 }
+REPLACEMENTS = {"robust_mlp": "The network, for mlp", "robust_wdcnn": "Input and network, for wdcnn"}
 
 
 class Claim(NamedTuple):
-    """Within the rows of `study` that `scope` selects, `better` should beat `worse` by `paper` points."""
+    """In `study`, the rows that `better` selects should beat those of `worse` by `paper` points."""
 
     text: str
     paper: str
     study: str
-    scope: str
-    better: str
-    worse: str
+    better: dict[str, str]
+    worse: dict[str, str]
 
 
 def _sa_lgcn(text: str, paper: str, other: str) -> list[Claim]:
-    sides = "model == 'sa_lgcn'", f"model == '{other}'"
     return [
-        Claim(f"{text}, time input", paper, "sa", "input == 'time'", *sides),
-        Claim(f"{text}, FFT input", "", "sa", "input == 'fft'", *sides),
+        Claim(
+            f"{text}, {name} input",
+            gain,
+            "sa",
+            *({"model": m, "input": name.lower()} for m in ("sa_lgcn", other)),
+        )
+        for name, gain in [("time", paper), ("FFT", "")]
     ]
 
 
-def _gin_st(text: str, paper: str, scope: str, worse: str, study: str = "gin") -> Claim:
-    return Claim(text, paper, study, scope, "model == 'gin_st' and input == 'fft'", worse)
+def _gin_st(text: str, paper: str, study: str, scope: dict[str, str], **worse: str) -> Claim:
+    return Claim(text, paper, study, scope | {"model": "gin_st", "input": "fft"}, scope | worse)
 
 
 CLAIMS = [
@@ -59,134 +63,130 @@ CLAIMS = [
     *_sa_lgcn("Self-attention over Top-K", "+2.9", "lgcn_topk"),
     *_sa_lgcn("SA-LGCN over the CNN", "+13.0", "cnn"),
     *_sa_lgcn("SA-LGCN over no graph", "", "mlp"),
-    _gin_st("Weighted over unweighted edges", "+5.1", CLEAN, "model == 'uwg_gin_st'", "long"),
-    _gin_st("Attention readout over plain GIN", "+7.5", CLEAN, "model == 'wg_gin'", "long"),
-    _gin_st("FFT over time input", "a plot", CLEAN, "model == 'gin_st' and input == 'time'"),
-    _gin_st("GIN-ST over the CNN", "+4.5", CLEAN, "model == 'cnn'"),
-    _gin_st("GIN-ST over no graph", "", CLEAN, "model == 'mlp'", "long"),
-    _gin_st("Under noise, GIN-ST over GIN", "a plot", NOISY, "model == 'gin'", "long"),
-    _gin_st("Under noise, GIN-ST over the CNN", "a plot", NOISY, "model == 'cnn'"),
+    _gin_st("Weighted over unweighted edges", "+5.1", "long", CLEAN, model="uwg_gin_st"),
+    _gin_st("Attention readout over plain GIN", "+7.5", "long", CLEAN, model="wg_gin"),
+    _gin_st("FFT over time input", "a plot", "gin", CLEAN, model="gin_st", input="time"),
+    _gin_st("GIN-ST over the CNN", "+4.5", "gin", CLEAN, model="cnn"),
+    _gin_st("GIN-ST over no graph", "", "long", CLEAN, model="mlp"),
+    _gin_st("Under noise, GIN-ST over GIN", "a plot", "long", NOISY, model="gin"),
+    _gin_st("Under noise, GIN-ST over the CNN", "a plot", "gin", NOISY, model="cnn"),
 ]
 
 
-def leaderboard(folder: str) -> dict[str, str]:
-    results = StudyResults(folder)
+def leaderboard(results: StudyResults) -> dict[str, str]:
     models = [name for name in results.manifest.models if name not in ABLATIONS]
-    parts = {"method": method([results])}
-    for dataset, rows in results.table.groupby("dataset", sort=False):
+    parts = {"method": method(results)}
+    for dataset, rows in grouped(results.manifest.rows, lambda row: row.dataset).items():
         columns = {
-            f"`{split}`{suffix}": by_split.query(noise)
-            for split, by_split in rows.groupby("split", sort=False)
-            for suffix, noise in [("", CLEAN), (f", {rows['snr_db'].min():g} dB", NOISY)]
+            scenario.split
+            + ("" if scenario.snr_db is None else f", {scenario.snr_db:g} dB"): scenario._asdict()
+            for scenario in grouped(rows, lambda row: row.scenario)
         }
-        lines = [[f"`{m}`", *(score(results, c[c["model"] == m]) for c in columns.values())] for m in models]
-        lines.append(
-            [
-                "Test samples",
-                *(summarise(results, c[c["model"] == models[0]]).test_samples for c in columns.values()),
-            ]
-        )
-        parts[str(dataset)] = table(lines, ["Model", *columns])
+        lines = [
+            [model, *(score(results, **one, model=model) for one in columns.values())] for model in models
+        ]
+        sizes = [summarise(results, select(results, **one, model=models[0])) for one in columns.values()]
+        lines.append(["Test samples", *(str(size.test_samples) for size in sizes)])
+        lines.append(["Independent units", *(f"{size.units} {size.unit}s" for size in sizes)])
+        parts[dataset] = table(["Model", *columns], lines)
 
-    transfer = results.table.query("dataset == 'cwru' and split == 'transfer'")
-    others = ABLATIONS | {
-        "robust_mlp": "The network, for `mlp`",
-        "robust_wdcnn": "Input and network, for `wdcnn`",
-    }
+    transfer, changed = {"dataset": "cwru", "split": "transfer"}, ABLATIONS | REPLACEMENTS
     changes = [
-        difference(results, transfer.query(noise), f"model == '{name}'", "model == 'robust_lgcn'")
-        for name in others
+        difference(results, *(transfer | noise | {"model": model} for model in (name, "robust_lgcn")))
+        for name in changed
         for noise in (CLEAN, NOISY)
     ]
-    cells = judged(changes, "better", "worse")
-    lines = [[part, *cells[2 * i : 2 * i + 2]] for i, part in enumerate(others.values())]
-    return parts | {"ablation": table(lines, ["Taken away", "Change, clean", "Change, under noise"])}
+    cells = judged(changes, "BETTER", "WORSE")
+    lines = [[part, *cells[2 * i : 2 * i + 2]] for i, part in enumerate(changed.values())]
+    return parts | {"ablation": table(["Taken away", "Change, clean", "Change, under noise"], lines)}
 
 
-def papers(*folders: str) -> dict[str, str]:
-    loaded = [StudyResults(folder) for folder in folders]
-    stored = {"sa": loaded[:2], "gin": loaded[2:4], "long": loaded[4:]}
-    changes = [
-        difference(results, results.table.query(scope), better, worse)
-        for _, _, study, scope, better, worse in CLAIMS
-        for results in stored[study]
-    ]
-    cells = judged(changes, "holds", "reversed")
+def papers(*studies: StudyResults) -> dict[str, str]:
+    stored = {"sa": studies[:2], "gin": studies[2:4], "long": studies[4:]}
+    changes = [difference(results, c.better, c.worse) for c in CLAIMS for results in stored[c.study]]
+    cells = judged(changes, "HOLDS", "REVERSED")
     epochs = {study: pair[0].manifest.rows[0].settings["epochs"] for study, pair in stored.items()}
     lines = [[c.text, c.paper, epochs[c.study], *cells[2 * i : 2 * i + 2]] for i, c in enumerate(CLAIMS)]
-    parts = {
-        "method": method(loaded),
-        "claims": table(lines, ["Claim", "Paper", "Epochs", "Papers' protocol", "Across loads"]),
+    parts = {"method": method(*studies), "claims": table(["Claim", "Paper", "Epochs", *PROTOCOLS], lines)}
+    inputs, noise = {"time": {"input": "time"}, "FFT": {"input": "fft"}}, {"clean": CLEAN, "noise": NOISY}
+    return parts | {
+        name: accuracies(pair, inputs if name == "sa" else noise) for name, pair in stored.items()
     }
-    scopes = {
-        "sa": {"time": "sweep == 'input=time'", "FFT": "sweep == 'input=fft'"},
-        "gin": {"clean": CLEAN, "noise": NOISY},
-        "long": {"clean": CLEAN, "noise": NOISY},
-    }
-    return parts | {study: accuracies(pair, scopes[study]) for study, pair in stored.items()}
 
 
-def accuracies(pair: list[StudyResults], scopes: dict[str, str]) -> str:
-    columns = {
-        f"{protocol}, {name}": (results, results.table.query(scope))
-        for protocol, results in zip(["Papers' protocol", "Across loads"], pair, strict=True)
-        for name, scope in scopes.items()
-    }
-    lines = []
-    for model, variant, faithful in pair[0].table[["model", "variant", "faithful"]].drop_duplicates().values:
-        name = f"`{model}`{'' if faithful else ' (stand-in)'} {variant}".strip()
-        scores = [score(r, t[(t["model"] == model) & (t["variant"] == variant)]) for r, t in columns.values()]
-        lines.append([name, *scores])
-    return table(lines, ["Model", *columns])
+def accuracies(pair: tuple[StudyResults, ...], scopes: dict[str, dict[str, str]]) -> str:
+    manifest = pair[0].manifest
+    lines = [
+        [
+            f"{contender}{'' if manifest.models[contender.model].faithful else ' (stand-in)'}",
+            *(
+                score(results, **scope, **contender._asdict())
+                for results in pair
+                for scope in scopes.values()
+            ),
+        ]
+        for contender in grouped(manifest.rows, lambda row: row.contender)
+    ]
+    return table(["Model", *(f"{protocol}, {name}" for protocol in PROTOCOLS for name in scopes)], lines)
 
 
-def robust(cwru: str, simulated: str) -> dict[str, str]:
-    real, rig = StudyResults(cwru), StudyResults(simulated)
-    pairs = {
-        "All 12": "model == 'robust_lgcn'",
-        "The 6 that test on 2 hp or 3 hp": "test_on in ['2hp', '3hp']",
-    }
+def robust(real: StudyResults, rig: StudyResults) -> dict[str, str]:
+    pairs = {"All 12": {}, "The 6 that test on 2 hp or 3 hp": {"test_on": ["2hp", "3hp"]}}
     on_cwru = [
-        [name, *(score(real, real.table.query(f"{scope} and {noise}")) for noise in (CLEAN, NOISY))]
+        [name, *(score(real, **scope, **noise, model="robust_lgcn") for noise in (CLEAN, NOISY))]
         for name, scope in pairs.items()
     ]
+    speeds = sorted({row.test_on for row in rig.manifest.rows})
     on_rig = [
         [
-            f"`{model}`",
-            *(f"{100 * a:.1f}" for a in rows.groupby("test_on")["accuracy"].mean()),
-            score(rig, rows),
+            model,
+            *(f"{100 * summarise(rig, select(rig, model=model, test_on=one)).mean:.1f}" for one in speeds),
+            score(rig, model=model),
         ]
-        for model, rows in rig.table.groupby("model", sort=False)
+        for model in rig.manifest.models
     ]
     return {
-        "method": method([real, rig]),
-        "cwru": table(on_cwru, ["Pairs of loads", "Clean", "Test noise at -4 dB"]),
-        "simulated": table(on_rig, ["Model", *sorted(set(rig.table["test_on"])), "Mean"]),
+        "method": method(real, rig),
+        "cwru": table(["Pairs of loads", "Clean", "Test noise at -4 dB"], on_cwru),
+        "simulated": table(["Model", *speeds, "Mean"], on_rig),
     }
 
 
-def score(results: StudyResults, rows: pd.DataFrame) -> str:
-    found = summarise(results, rows)
+def select(results: StudyResults, **wanted: Any) -> list[int]:
+    """The rows whose fields, or swept values, are as wanted. A list allows any of its values."""
+    return [
+        number
+        for number, row in enumerate(results.manifest.rows)
+        if all(
+            row.swept.get(key, getattr(row, key)) in (value if isinstance(value, list) else [value])
+            for key, value in wanted.items()
+        )
+    ]
+
+
+def score(results: StudyResults, **wanted: Any) -> str:
+    found = summarise(results, select(results, **wanted))
     if isnan(found.mean):
         return f"{found.failed_seeds} of {found.seeds} seeds failed"
-    return f"{100 * found.mean:.1f} ({100 * found.low:.0f}–{100 * found.high:.0f})"
+    mark = ", saw target data" * found.saw_target
+    return f"{100 * found.mean:.1f} ({100 * found.low:.0f}–{100 * found.high:.0f}){mark}"
 
 
-def difference(results: StudyResults, rows: pd.DataFrame, first: str, second: str) -> Difference:
-    return paired_difference(results, rows.query(first), rows.query(second))
+def difference(results: StudyResults, first: dict[str, str], second: dict[str, str]) -> Difference:
+    return paired_difference(results, select(results, **first), select(results, **second))
 
 
-def judged(changes: list[Difference], above: str, below: str) -> list[str]:
+def judged(changes: list[Difference], better: str, worse: str) -> list[str]:
     """Each difference with its interval, and a verdict after Holm's correction for all of them."""
     cells = []
     for change in holm_verdicts(changes):
-        verdict = {"better": f"**{above}**", "worse": f"**{below}**"}.get(change.verdict, change.verdict)
+        verdict = {"better": better, "worse": worse}.get(change.verdict, change.verdict)
         shown = f"{100 * change.difference:+.1f} ({100 * change.low:+.1f} to {100 * change.high:+.1f})"
-        cells.append(change.verdict if isnan(change.difference) else f"{shown}: {verdict}")
+        cells.append(verdict if isnan(change.difference) else f"{shown}: {verdict}")
     return cells
 
 
-def method(studies: list[StudyResults]) -> str:
+def method(*studies: StudyResults) -> str:
     environment = studies[0].manifest.environment
     hardware, versions = environment["hardware"], environment["versions"]
     seeds = " or ".join(map(str, sorted({results.table["seed"].nunique() for results in studies})))
@@ -198,13 +198,14 @@ def method(studies: list[StudyResults]) -> str:
     )
 
 
-def table(lines: Iterable[list[object]], headings: list[str]) -> str:
-    return str(tabulate(lines, headings, tablefmt="github", disable_numparse=True))
+def table(headers: list[str], lines: list[list[Any]]) -> str:
+    return to_markdown(table_of(headers, lines))
 
 
 def main(name: str, *folders: str) -> None:
     page = DOCS / f"{name}.md"
-    parts = {"leaderboard": leaderboard, "papers": papers, "robust": robust}[name](*folders)
+    pages: dict[str, Any] = {"leaderboard": leaderboard, "papers": papers, "robust": robust}
+    parts = pages[name](*map(StudyResults, folders))
     marked = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
     text = marked.sub(lambda match: f"{match[1]}{parts[match[2]]}\n{match[3]}", page.read_text("utf-8"))
     page.write_text(text, "utf-8")

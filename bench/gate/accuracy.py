@@ -9,7 +9,7 @@ from scipy.special import ndtri, stdtr
 
 from faultgraph.bench.gate.baseline import Baseline
 from faultgraph.bench.gate.findings import Comparison, Finding, Margins, Verdict, verdict_of
-from faultgraph.bench.gate.pairing import Cell, Pair
+from faultgraph.bench.gate.pairing import Matchup, RowPair
 from faultgraph.bench.statistics.crossed import CrossedDifference, Outcomes, cross
 
 # False alarms allowed over a whole study. The rest of 5% is left for times.
@@ -24,19 +24,19 @@ ROUNDING = 1e-9
 class Change(CrossedDifference):
     """NEW less BASE over some tasks, with each side's accuracy by seed."""
 
-    def __init__(self, tasks: Sequence[list[Pair]], base: Baseline, new: Baseline) -> None:
+    def __init__(self, tasks: Sequence[list[RowPair]], base: Baseline, new: Baseline) -> None:
         runs, accuracies = [], []
         for pair in (pair for task in tasks for pair in task):
             before, after = base.scores(pair.base), new.scores(pair.new)
             weights = np.full(len(before), 1 / len(before))
-            runs.append(Outcomes(pair.base.seed, base.units(pair.base), weights, after - before))
+            runs.append(Outcomes(pair.base.seed, base.sample_ids(pair.base), weights, after - before))
             accuracies.append((before.mean(), after.mean()))
         super().__init__(*cross(runs))
         self.before, self.after = np.reshape(accuracies, (len(tasks), -1, 2)).mean(0).T
         self.identical = not any(run.scores.any() for run in runs)
 
     def _seed_reach(self, tail: float, side: int) -> float:
-        """The shorter of two, at half the tail each.
+        """The shorter of the paired and the pooled reach, at half the tail each.
 
         Pairing by seed wins when a change leaves each seed its luck. When it does not, two samples have twice
         the degrees of freedom, and may be pooled because without a change their variances are equal.
@@ -53,12 +53,12 @@ class Change(CrossedDifference):
         return float(-ndtri(tail) * sqrt(2 * (by_samples + spread**2 / self.seeds)))
 
 
-def check_accuracy(cells: Sequence[Cell], base: Baseline, new: Baseline, found: Comparison) -> None:
-    """Identical predictions can raise no alarm, so only the cells that changed divide the allowance."""
-    changes = [Change(list(cell.tasks.values()), base, new) for cell in cells]
+def check_accuracy(matchups: Sequence[Matchup], base: Baseline, new: Baseline, found: Comparison) -> None:
+    """Adds the findings on accuracy. Only matchups whose predictions changed divide the allowance."""
+    changes = [Change(list(matchup.tasks.values()), base, new) for matchup in matchups]
     share = 1 / max(sum(not change.identical for change in changes), 1)
-    for cell, change in zip(cells, changes, strict=True):
-        found.findings.extend(_check_cell(cell, change, share, base, new, found.margins))
+    for matchup, change in zip(matchups, changes, strict=True):
+        found.findings.extend(_check_matchup(matchup, change, share, base, new, found.margins))
     if any(change.seeds == 1 for change in changes):
         found.notes.append(
             "One seed cannot tell a drop from bad luck, so only a collapse fails; run 3 or more."
@@ -67,22 +67,22 @@ def check_accuracy(cells: Sequence[Cell], base: Baseline, new: Baseline, found: 
         found.notes.append(f"The spread over seeds is shown but not judged below {SEEDS_FOR_SPREAD} seeds.")
 
 
-def _check_cell(
-    cell: Cell, change: Change, share: float, base: Baseline, new: Baseline, margins: Margins
+def _check_matchup(
+    matchup: Matchup, change: Change, share: float, base: Baseline, new: Baseline, margins: Margins
 ) -> Iterator[Finding]:
-    """The mean over tasks gets half of the cell's share, and the tasks, which it could hide, the rest."""
-    where, tasks = str(cell.scenario), len(cell.tasks)
-    yield _accuracy(cell.model, where, change, share if tasks == 1 else share / 2, margins)
+    """One matchup's findings. Its mean over tasks gets half of `share`, and the single tasks the rest."""
+    where, tasks = str(matchup.scenario), len(matchup.tasks)
+    yield _accuracy(matchup.model, where, change, share if tasks == 1 else share / 2, margins)
     if change.identical:
         return
-    for task, pairs in cell.tasks.items() if tasks > 1 else ():
+    for task, pairs in matchup.tasks.items() if tasks > 1 else ():
         alone = _accuracy(
-            cell.model, f"{where}, {task}", Change([pairs], base, new), share / 2 / tasks, margins
+            matchup.model, f"{where}, {task}", Change([pairs], base, new), share / 2 / tasks, margins
         )
         if alone.is_regression:
             yield alone
     if change.seeds > 1:
-        yield _spread(cell.model, where, change, share, margins)
+        yield _spread(matchup.model, where, change, share, margins)
 
 
 def _accuracy(model: str, where: str, change: Change, share: float, margins: Margins) -> Finding:
@@ -113,9 +113,10 @@ def _spread(model: str, where: str, change: Change, share: float, margins: Margi
 
 
 def _brown_forsythe_p(calmer: NDArray[np.float64], wilder: NDArray[np.float64]) -> float:
-    """One-sided t on distances from the median. An F test would fire whenever one seed gets stuck.
+    """The one-sided p of Brown and Forsythe's test, a t test on distances from the median.
 
-    The median is the upper middle seed: measured from between two clumps, all distances would be equal.
+    An F test would fire whenever one seed gets stuck. The median is the upper middle seed: measured from
+    between two clumps, all distances would be equal.
     """
     near, far = (np.abs(side - np.quantile(side, 0.5, method="higher")) for side in (calmer, wilder))
     error = sqrt((near.var(ddof=1) + far.var(ddof=1)) / len(near))

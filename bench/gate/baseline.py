@@ -5,15 +5,16 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, NonNegativeInt, model_validator
+from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, model_validator
 
 from faultgraph.bench.profiling.document import NonNegative
+from faultgraph.bench.results.grouping import RowKey
 from faultgraph.bench.results.study_results import StudyResults
 
 Hex = Annotated[str, Field(pattern="^([0-9a-f]{2})*$")]
 
 
-class Setup(BaseModel):
+class TimingSetup(BaseModel):
     """What a timing depends on, besides the code."""
 
     hardware: dict[str, Any]
@@ -22,22 +23,12 @@ class Setup(BaseModel):
     jobs: int
 
 
-class Run(BaseModel):
+class BaselineRow(RowKey):
     """One row of the study. `correct` has a bit per test sample, in the order of their ids.
 
-    `test`, `setup` and `latency` refer to the tables of the baseline. A run with an `error` has none of
-    these.
+    `test`, `setup` and `latency` refer to the tables of the baseline. A row with an `error` has none of them.
     """
 
-    dataset: str
-    split: str
-    sweep: str = ""
-    snr_db: float | None = None
-    train_on: str
-    test_on: str
-    model: str
-    variant: str = ""
-    seed: int
     error: str | None = None
     train_s: NonNegative = 0
     load: NonNegative = 0
@@ -48,18 +39,31 @@ class Run(BaseModel):
 
 
 class Baseline(BaseModel):
-    """`datasets` gives each name's fingerprint. `tests` maps a digest of a test set's ids and labels to the
-    low 32 bits of those ids, which tell what samples two tasks share.
+    """A study as the gate sees it.
+
+    `datasets` gives each name's fingerprint. `tests` maps a digest of a test set's ids and labels to the low
+    32 bits of those ids, which tell what samples two tasks share.
     """
 
     format: Literal["faultgraph-baseline"] = "faultgraph-baseline"
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     command: str
     datasets: dict[str, str]
-    setups: list[Setup]
+    setups: list[TimingSetup]
     latencies_ms: list[Annotated[list[NonNegative], Field(min_length=1)]]
     tests: dict[str, Annotated[str, Field(pattern="^([0-9a-f]{8})+$")]]
-    runs: list[Run] = Field(min_length=1)
+    runs: list[BaselineRow] = Field(min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, content: Any) -> Any:
+        """Version 1 knew white noise alone."""
+        if not isinstance(content, dict) or content.get("version") != 1:
+            return content
+        runs = TypeAdapter(list[BaselineRow]).validate_python(content.get("runs"))
+        for run in runs:
+            run.corruption = "" if run.snr_db is None else "white"
+        return content | {"version": 2, "runs": runs}
 
     @model_validator(mode="after")
     def _references_hold(self) -> Self:
@@ -74,27 +78,27 @@ class Baseline(BaseModel):
                 raise ValueError(f"run {number} does not match the rest of the file")
         return self
 
-    def units(self, run: Run) -> NDArray[np.uint64]:
+    def sample_ids(self, run: BaselineRow) -> NDArray[np.uint64]:
         return np.frombuffer(bytes.fromhex(self.tests[run.test]), "<u4").astype(np.uint64)
 
-    def scores(self, run: Run) -> NDArray[np.float64]:
+    def scores(self, run: BaselineRow) -> NDArray[np.float64]:
         bits = np.frombuffer(bytes.fromhex(run.correct), np.uint8)
         return np.unpackbits(bits, count=len(self.tests[run.test]) // 8).astype(float)
 
     def to_json(self) -> str:
-        """A line per run, so that git shows which ones changed."""
+        """The file's text, with a line per run so that git shows which ones changed."""
         head = self.model_dump_json(exclude={"runs"}).removesuffix("}")
         runs = ",\n".join(run.model_dump_json(exclude_defaults=True) for run in self.runs)
         return f'{head},"runs":[\n{runs}\n]}}\n'
 
 
 def baseline_of(results: StudyResults) -> Baseline:
-    setups: list[Setup] = []
+    setups: list[TimingSetup] = []
     latencies: dict[str, list[float]] = {}
     tests: dict[str, str] = {}
     runs = []
     for number, row in enumerate(results.manifest.rows):
-        run = Run(**row.model_dump(include=set(Run.model_fields)))
+        run = BaselineRow(**row.model_dump(include=set(BaselineRow.model_fields)))
         runs.append(run)
         if row.error:
             continue
@@ -106,7 +110,7 @@ def baseline_of(results: StudyResults) -> Baseline:
         run.train_s = _rounded(facts["train_s"])
         run.load = facts["environment"].get("load", 0)
         tests.setdefault(run.test, ids.astype("<u4").tobytes().hex())
-        setup = Setup.model_validate(facts | facts["environment"])
+        setup = TimingSetup.model_validate(facts | facts["environment"])
         if setup not in setups:
             setups.append(setup)
         run.setup = setups.index(setup)

@@ -21,18 +21,17 @@ Source = str | Path | Baseline | Profile
 def compare_results(
     base: Source, new: Source, pairs: Mapping[str, str] | None = None, margins: Margins | None = None
 ) -> Comparison:
-    """Each side is a result folder, a baseline file or a profile. Raises UsageError if they are not
-    comparable.
+    """The gate's findings on NEW against BASE. Raises UsageError if they are not comparable.
 
-    `pairs` maps models of NEW to the incumbents in BASE that they are set against, and only those are
-    compared.
+    Each side is a result folder, a baseline file or a profile. `pairs` maps models of NEW to the models of
+    BASE that they are set against, and then only those are compared.
     """
     before, after = (read_source(side) if isinstance(side, str | Path) else side for side in (base, new))
     found = Comparison(margins or Margins())
     if isinstance(before, Baseline) and isinstance(after, Baseline):
-        cells = pair_runs(before, after, pairs or {}, found)
-        check_accuracy(cells, before, after, found)
-        check_times(cells, before, after, found)
+        matchups = pair_runs(before, after, pairs or {}, found)
+        check_accuracy(matchups, before, after, found)
+        check_times(matchups, before, after, found)
     elif isinstance(before, Profile) and isinstance(after, Profile):
         check_profiles(before, after, pairs or {}, found)
     else:
@@ -45,7 +44,7 @@ def compare_results(
 def assert_no_regression(
     base: Source, new: Source, pairs: Mapping[str, str] | None = None, margins: Margins | None = None
 ) -> Comparison:
-    """For pytest: fails with the gate's table, and warns of each check that was skipped."""
+    """The gate as a pytest assertion. It fails with the table, and warns of each skipped check."""
     __tracebackhide__ = True
     found = compare_results(base, new, pairs, margins)
     if found.regressions:

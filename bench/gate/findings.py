@@ -12,7 +12,7 @@ Verdict = Literal["worse", "better", "not enough evidence", "within margin", "id
 
 @dataclass(frozen=True)
 class Margins:
-    """Changes up to these pass. `time_percent=None` leaves times unjudged."""
+    """The largest changes that still pass. `time_percent=None` leaves times unjudged."""
 
     accuracy_points: float = 1.0
     spread_points: float = 2.0
@@ -53,7 +53,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`notes` announce whatever was not checked."""
+    """The gate's findings on two studies or profiles. `notes` say what was not checked."""
 
     margins: Margins
     findings: list[Finding] = field(default_factory=list)

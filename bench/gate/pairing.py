@@ -1,87 +1,64 @@
 """Which run of NEW answers which run of BASE."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.gate.baseline import Baseline, Run
+from faultgraph.bench.gate.baseline import Baseline, BaselineRow
 from faultgraph.bench.gate.findings import Comparison, Finding
+from faultgraph.bench.results.grouping import (
+    ContenderKey,
+    ScenarioKey,
+    TaskKey,
+    group_rows,
+    grouped,
+    pair_rows,
+)
+
+Runs: TypeAlias = list[BaselineRow]
+Groups: TypeAlias = dict[ScenarioKey, dict[ContenderKey, Runs]]
 
 
-class Scenario(NamedTuple):
-    dataset: str
-    split: str
-    sweep: str
-    snr_db: float | None
-
-    def __str__(self) -> str:
-        noise = "" if self.snr_db is None else f"{self.snr_db:g} dB"
-        return ", ".join(filter(None, [self.dataset, self.split, self.sweep, noise]))
-
-
-class Task(NamedTuple):
-    train_on: str
-    test_on: str
-
-    def __str__(self) -> str:
-        return self.test_on if self.train_on == self.test_on else f"{self.train_on} -> {self.test_on}"
-
-
-class Contender(NamedTuple):
-    model: str
-    variant: str
-
-    def __str__(self) -> str:
-        return f"{self.model} ({self.variant})" if self.variant else self.model
-
-
-class Pair(NamedTuple):
-    base: Run
-    new: Run
+class RowPair(NamedTuple):
+    base: BaselineRow
+    new: BaselineRow
 
 
 @dataclass(frozen=True)
-class Cell:
-    """One model in one scenario. Every task has a pair for each of the same seeds, in the same order."""
+class Matchup:
+    """One model of NEW against one of BASE, in one scenario. Every task has the same seeds, in order."""
 
     model: str
-    scenario: Scenario
-    tasks: dict[Task, list[Pair]]
+    scenario: ScenarioKey
+    tasks: dict[TaskKey, list[RowPair]]
 
 
-Runs = dict[tuple[Task, int], Run]
-Study = dict[Scenario, dict[Contender, Runs]]
-
-
-def pair_runs(base: Baseline, new: Baseline, pairs: Mapping[str, str], found: Comparison) -> list[Cell]:
-    """`pairs` maps models of NEW to models of BASE. Missing and failed runs, and notes, go to `found`."""
+def pair_runs(base: Baseline, new: Baseline, pairs: Mapping[str, str], found: Comparison) -> list[Matchup]:
+    """What can be judged. `pairs` maps models of NEW to BASE's. Missing and failed runs go to `found`."""
     _check_pairs(base, new, pairs)
-    before = _index(
-        (run for run in base.runs if not pairs or run.model in pairs.values()), _new_names(base, new)
-    )
-    after = _index(new.runs, {})
-    cells = []
+    names = _new_names(base, new)
+    renamed = [run.model_copy(update={"dataset": names.get(run.dataset, run.dataset)}) for run in base.runs]
+    before = _groups([run for run in renamed if not pairs or run.model in pairs.values()])
+    after, matchups = _groups(new.runs), []
+    unjudged = dict.fromkeys((scenario, contender) for scenario in after for contender in after[scenario])
     for scenario, contenders in before.items():
         seeds = _common_seeds(scenario, contenders, after, found)
         for old, old_runs in contenders.items():
-            wanted = {place: run for place, run in old_runs.items() if run.seed in seeds}
+            wanted = [run for run in old_runs if run.seed in seeds]
             for successor in _successors(old, after[scenario], pairs):
                 name = str(old) if successor == old else f"{successor} against {old}"
-                cell = _cell(name, scenario, wanted, after[scenario].get(successor, {}), found)
-                cells += [cell] if cell else []
+                unjudged.pop((scenario, successor), None)
+                if tasks := _paired(name, scenario, wanted, after[scenario].get(successor, []), found):
+                    matchups.append(Matchup(name, scenario, tasks))
     found.findings.extend(_failures(after, pairs))
     if pairs:
         found.notes.append("Only the named pairs were compared.")
-    else:
-        known = {(scenario, contender) for scenario in before for contender in before[scenario]}
-        extra = [str(one) for scenario in after for one in after[scenario] if (scenario, one) not in known]
-        if extra:
-            found.notes.append(f"Not judged where BASE has no such runs: {', '.join(dict.fromkeys(extra))}.")
-    if not cells and not found.regressions:
+    elif extra := dict.fromkeys(str(contender) for _, contender in unjudged):
+        found.notes.append(f"Not judged where BASE has no such runs: {', '.join(extra)}.")
+    if not matchups and not found.regressions:
         raise UsageError("Not comparable: every seed has a failed run in BASE; make a new BASE.")
-    return cells
+    return matchups
 
 
 def _check_pairs(base: Baseline, new: Baseline, pairs: Mapping[str, str]) -> None:
@@ -120,27 +97,25 @@ def _new_names(base: Baseline, new: Baseline) -> dict[str, str]:
     return names
 
 
-def _index(runs: Iterable[Run], names: Mapping[str, str]) -> Study:
-    study: Study = defaultdict(lambda: defaultdict(dict))
-    for run in runs:
-        scenario = Scenario(names.get(run.dataset, run.dataset), run.split, run.sweep, run.snr_db)
-        study[scenario][Contender(run.model, run.variant)][Task(run.train_on, run.test_on), run.seed] = run
-    return study
+def _groups(runs: Sequence[BaselineRow]) -> Groups:
+    return {
+        scenario: {contender: [runs[number] for number in own] for contender, own in contenders.items()}
+        for scenario, contenders in group_rows(runs).items()
+    }
 
 
 def _common_seeds(
-    scenario: Scenario, before: dict[Contender, Runs], after: Study, found: Comparison
+    scenario: ScenarioKey, before: dict[ContenderKey, Runs], after: Groups, found: Comparison
 ) -> set[int]:
-    """NEW may have fewer seeds, but must have faced every test that BASE did."""
-    cure = "give both the same data, split, sweep and noise levels"
+    """The seeds of both sides. NEW may have fewer, but must have faced every test that BASE did."""
+    cure = "give both the same data, split, sweep, corruptions and noise levels"
     if scenario not in after:
         has = "; ".join(map(str, list(after)[:4])) + ("; ..." if len(after) > 4 else "")
         raise UsageError(f"Not comparable: BASE has runs for [{scenario}], and NEW only [{has}]; {cure}.")
-    old = [place for runs in before.values() for place in runs]
-    new = [place for runs in after[scenario].values() for place in runs]
-    if absent := {task for task, _ in old} - {task for task, _ in new}:
+    old, new = ([run for runs in side.values() for run in runs] for side in (before, after[scenario]))
+    if absent := {run.task for run in old} - {run.task for run in new}:
         raise UsageError(f"Not comparable: NEW lacks the task {min(absent)} of [{scenario}]; {cure}.")
-    old_seeds, new_seeds = {seed for _, seed in old}, {seed for _, seed in new}
+    old_seeds, new_seeds = {run.seed for run in old}, {run.seed for run in new}
     common = old_seeds & new_seeds
     if not common:
         raise UsageError(f"Not comparable: BASE has seeds {sorted(old_seeds)} and NEW {sorted(new_seeds)}.")
@@ -151,47 +126,48 @@ def _common_seeds(
     return common
 
 
-def _successors(old: Contender, present: Iterable[Contender], pairs: Mapping[str, str]) -> list[Contender]:
-    """A named successor that lacks the incumbent's variant answers it with all of its own."""
+def _successors(
+    old: ContenderKey, present: Iterable[ContenderKey], pairs: Mapping[str, str]
+) -> list[ContenderKey]:
+    """Who answers `old`. A named successor that lacks its variant answers it with all of its own."""
     if not pairs:
         return [old]
     successors = []
     for model in (model for model, incumbent in pairs.items() if incumbent == old.model):
-        same, variants = Contender(model, old.variant), [one for one in present if one.model == model]
+        same, variants = ContenderKey(model, old.variant), [one for one in present if one.model == model]
         successors += [same] if same in variants or not variants else variants
     return successors
 
 
-def _cell(name: str, scenario: Scenario, before: Runs, after: Runs, found: Comparison) -> Cell | None:
-    if absent := before.keys() - after.keys():
-        detail = f"NEW lacks {len(absent)} of its {len(before)} results"
+def _paired(
+    name: str, scenario: ScenarioKey, before: Runs, after: Runs, found: Comparison
+) -> dict[TaskKey, list[RowPair]]:
+    """The pairs by task; none if NEW lacks a run or has a failed one."""
+    places = {(run.task, run.seed) for run in before}
+    answers = [run for run in after if (run.task, run.seed) in places]
+    if absent := len(before) - len(answers):
+        detail = f"NEW lacks {absent} of its {len(before)} results"
         found.findings.append(Finding(name, str(scenario), "runs", "missing", detail=detail))
-        return None
-    pairs = {place: Pair(run, after[place]) for place, run in before.items()}
-    for (task, _), pair in pairs.items():
-        if pair.base.test != pair.new.test and not (pair.base.error or pair.new.error):
+        return {}
+    pairs = [RowPair(*pair) for pair in pair_rows(before, answers, lambda run: run)]
+    for old, new in pairs:
+        if old.test != new.test and not (old.error or new.error):
             raise UsageError(
-                f"Not comparable: the test samples or their labels differ in [{scenario}, {task}]. Give "
-                "both the same recordings, labels, split, folds and sample size, or make a new BASE."
+                f"Not comparable: the test samples or their labels differ in [{scenario}, {old.task}]. "
+                "Give both the same recordings, classes, split, folds, sample size and unlabelled share, or "
+                "make a new BASE."
             )
-    if any(run.error for run in after.values()):
-        return None
-    failed_before = {run.seed for run in before.values() if run.error}
-    if failed_before:
-        found.notes.append(
-            f"{name} no longer fails with seeds {sorted(failed_before)}, which were not paired."
-        )
-    tasks = defaultdict(list)
-    for (task, seed), pair in sorted(pairs.items(), key=lambda item: item[0][1]):
-        if seed not in failed_before:
-            tasks[task].append(pair)
-    return Cell(name, scenario, dict(tasks)) if tasks else None
+    if any(run.error for run in after):
+        return {}
+    if failed := {run.seed for run in before if run.error}:
+        found.notes.append(f"{name} no longer fails with seeds {sorted(failed)}, which were not paired.")
+    return grouped((pair for pair in pairs if pair.base.seed not in failed), lambda pair: pair.base.task)
 
 
-def _failures(study: Study, pairs: Mapping[str, str]) -> Iterable[Finding]:
+def _failures(study: Groups, pairs: Mapping[str, str]) -> Iterable[Finding]:
     for scenario, contenders in study.items():
         for contender, runs in contenders.items():
-            errors = [run.error for run in runs.values() if run.error]
+            errors = [run.error for run in runs if run.error]
             if errors and (not pairs or contender.model in pairs):
                 detail = f"{len(errors)} of its {len(runs)} results failed: {errors[0]}"
                 yield Finding(str(contender), str(scenario), "runs", "failed", detail=detail)

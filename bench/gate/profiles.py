@@ -9,7 +9,7 @@ from faultgraph.bench.profiling.document import Profile
 
 
 def check_profiles(base: Profile, new: Profile, pairs: Mapping[str, str], found: Comparison) -> None:
-    """A profile holds nothing but times, so where they cannot be judged it is not comparable at all."""
+    """Adds the findings on two profiles. They hold only times, so it is an error if none can be judged."""
     percent = found.margins.time_percent
     if percent is None:
         raise UsageError("A profile holds only times, so --no-time leaves nothing to compare.")

@@ -1,35 +1,30 @@
 """A comparison as plain text or Markdown."""
 
-from collections.abc import Callable
 from math import isinf, isnan
 
-from tabulate import tabulate
-
 from faultgraph.bench.gate.findings import Comparison, Finding
-from faultgraph.bench.tables.text import count, markdown_text, one_line
+from faultgraph.bench.tables.plain import to_markdown, to_text
+from faultgraph.bench.tables.table import table_of
+from faultgraph.bench.tables.text import count
 
 HEADERS = ["Model", "Where", "Measure", "BASE", "NEW", "Change", "Could show", "Verdict"]
 UNITS = {"training": "s", "inference": "ms", "time": "ms"}
 
 
 def render(found: Comparison, markdown: bool = False) -> str:
-    """Regressions come first. Spreads and a study's times get a row only beyond the margin."""
-    text: Callable[[str], str] = markdown_text if markdown else one_line
+    """The findings, regressions first. Spreads and a study's times get a row only beyond the margin."""
     findings = sorted(found.findings, key=lambda finding: not finding.is_regression)
     rows = [
-        [text(cell) for cell in _cells(finding)]
+        _cells(finding)
         for finding in findings
         if finding.measure in ("accuracy", "time") or finding.verdict != "within margin"
     ]
-    table = tabulate(rows, HEADERS, tablefmt="github" if markdown else "simple", disable_numparse=True)
     details = [f"{one.model} [{one.where}]: {one.detail}" for one in findings if one.detail]
     remarks = [*details, *_sensitivity(found), *_quiet_checks(found), *found.notes, _margins(found)]
-    listed = "\n".join(f"- {text(remark)}" for remark in remarks)
-    return (
-        f"**{_headline(found)}**\n\n{table}\n\n{listed}"
-        if markdown
-        else f"{table}\n\n{listed}\n\n{_headline(found)}"
-    )
+    table = table_of(HEADERS, rows, notes=[f"- {remark}" for remark in remarks], prose=(0, 1, 2, 7))
+    if markdown:
+        return f"**{_headline(found)}**\n\n{to_markdown(table)}"
+    return f"{to_text(table)}\n\n{_headline(found)}"
 
 
 def _headline(found: Comparison) -> str:

@@ -46,7 +46,7 @@ def write_baseline(folder: str | Path, out: str | Path) -> None:
 
 
 def _is_baseline(path: Path) -> bool:
-    """By its start alone, so that a baseline which is cut short can be written again."""
+    """Whether the file starts as a baseline does, so that one which is cut short can be written again."""
     if not path.is_file():
         return False
     with path.open("rb") as file:

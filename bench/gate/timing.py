@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from faultgraph.bench.gate.baseline import Baseline, Setup
+from faultgraph.bench.gate.baseline import Baseline, TimingSetup
 from faultgraph.bench.gate.findings import Comparison, Finding, Measure, verdict_of
-from faultgraph.bench.gate.pairing import Cell, Pair
+from faultgraph.bench.gate.pairing import Matchup, RowPair
 
 # A single stall of the machine can double a shorter training.
 SHORTEST_TRAINING_S = 1.0
@@ -20,10 +20,10 @@ BLIND_FACTOR = 4
 def judge_time(
     model: str, where: str, measure: Measure, before: Sequence[float], after: Sequence[float], factor: float
 ) -> Finding:
-    """A time has changed if even the slower side's floor is `factor` times the other's upper quartile.
+    """The finding on one time.
 
-    The margin comes on top of the scatter because a machine drifts between two commands in a way that no
-    repeats within one command reveal.
+    It has changed if even the slower side's floor is `factor` times the other's upper quartile. The margin
+    comes on top of the scatter because a machine drifts between two commands, which no repeats reveal.
     """
     (base_floor, base, base_high), (new_floor, new, new_high) = _scatter(before), _scatter(after)
     proven = new_floor > factor * base_high or base_floor > factor * new_high
@@ -32,7 +32,7 @@ def judge_time(
 
 
 def allowed_factor(percent: float, load: float, found: Comparison) -> float:
-    """`load` is NEW's processes per core. Sharing a core slows all rounds alike, which no scatter shows."""
+    """The slowdown that passes. It grows with NEW's processes per core, which slow all rounds alike."""
     if load <= BUSY_LOAD:
         return 1 + percent / 100
     found.notes.append("NEW was timed on a busy machine, so the time margin was widened by its load.")
@@ -40,7 +40,7 @@ def allowed_factor(percent: float, load: float, found: Comparison) -> float:
 
 
 def note_blind_checks(found: Comparison) -> None:
-    """A check that the scatter has blinded passes, and so must be announced like one that was skipped."""
+    """Announces the timing checks that passed with too much scatter to show a large slowdown."""
     times = (one for one in found.findings if one.measure in ("training", "inference", "time"))
     if blind := [one for one in times if one.smallest > BLIND_FACTOR and not one.is_regression]:
         found.notes.append(
@@ -68,16 +68,16 @@ def differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
     )
 
 
-def check_times(cells: Sequence[Cell], base: Baseline, new: Baseline, found: Comparison) -> None:
+def check_times(matchups: Sequence[Matchup], base: Baseline, new: Baseline, found: Comparison) -> None:
     percent = found.margins.time_percent
     if percent is None:
         found.notes.append("Timing checks skipped, as asked.")
         return
-    # One trained model serves all noise levels, so they make one check.
-    trained: dict[tuple[str, str], list[Pair]] = defaultdict(list)
-    for cell in cells:
-        where = str(cell.scenario._replace(snr_db=None))
-        trained[cell.model, where] += [pair for pairs in cell.tasks.values() for pair in pairs]
+    # One trained model serves all corruptions, so they make one check.
+    trained: dict[tuple[str, str], list[RowPair]] = defaultdict(list)
+    for matchup in matchups:
+        where = str(matchup.scenario._replace(corruption="", snr_db=None))
+        trained[matchup.model, where] += [pair for pairs in matchup.tasks.values() for pair in pairs]
 
     skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
     for (model, where), pairs in trained.items():
@@ -98,7 +98,7 @@ def check_times(cells: Sequence[Cell], base: Baseline, new: Baseline, found: Com
 
 
 def _training_times(
-    pairs: list[Pair], base: Baseline, new: Baseline
+    pairs: list[RowPair], base: Baseline, new: Baseline
 ) -> tuple[list[float], list[float]] | str:
     """Each side's mean time by seed, or why they cannot be compared."""
     if reason := _setups_differ(pairs, base, new, ignored=set()):
@@ -114,7 +114,7 @@ def _training_times(
     return before.tolist(), after.tolist()
 
 
-def _latencies(pairs: list[Pair], base: Baseline, new: Baseline) -> tuple[list[float], list[float]] | str:
+def _latencies(pairs: list[RowPair], base: Baseline, new: Baseline) -> tuple[list[float], list[float]] | str:
     """Each side's rounds, or why they cannot be compared. Latency is measured alone, whatever `jobs` is."""
     if reason := _setups_differ(pairs, base, new, ignored={"jobs"}):
         return reason
@@ -127,8 +127,8 @@ def _rounds(study: Baseline, measured: set[int | None]) -> list[float]:
     return [latency for index in measured if index is not None for latency in study.latencies_ms[index]]
 
 
-def _setups_differ(pairs: list[Pair], base: Baseline, new: Baseline, ignored: set[str]) -> str:
-    def settings(setup: Setup) -> dict[str, Any]:
+def _setups_differ(pairs: list[RowPair], base: Baseline, new: Baseline, ignored: set[str]) -> str:
+    def settings(setup: TimingSetup) -> dict[str, Any]:
         return setup.hardware | setup.model_dump(exclude={"hardware", *ignored})
 
     used = sorted({(pair.base.setup, pair.new.setup) for pair in pairs})

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from faultgraph.bench.gate import compare_results
-from faultgraph.bench.gate.baseline import Baseline, Run, Setup
+from faultgraph.bench.gate.baseline import Baseline, BaselineRow, TimingSetup
 
 TRIALS = 200
-SETUP = Setup(hardware={}, device="cpu", threads=1, jobs=1)
+SETUP = TimingSetup(hardware={}, device="cpu", threads=1, jobs=1)
 # (accuracy, deviation of the seeds' skill): from nearly perfect to erratic
 MODELS = [(0.99, 0.005), (0.95, 0.01), (0.9, 0.02), (0.75, 0.05), (0.6, 0.1)]
 
@@ -20,7 +20,7 @@ def study(rng, correct):
     drift = rng.uniform(1, 1.3) * rng.lognormal(0, 0.05, models)
     train_s = 10 * drift[:, None] * rng.lognormal(0, 0.05, (models, seeds))
     runs = [
-        Run(
+        BaselineRow(
             **{
                 "dataset": "rig",
                 "split": "time",

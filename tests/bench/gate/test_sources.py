@@ -67,7 +67,7 @@ def test_only_a_baseline_is_overwritten(folder, saved):
     [
         (lambda text: text[:-40], "not JSON"),
         (lambda text: "[1]", "no faultgraph-baseline or faultgraph-profile"),
-        (lambda text: text.replace('"version":1', '"version":2'), "version 2.*upgrade"),
+        (lambda text: text.replace('"version":2', '"version":3'), "version 3.*upgrade"),
         (lambda text: text.replace('"correct":"', '"correct":"ff'), "run 0 does not match"),
         (lambda text: text.replace('"correct":"', '"correct":"zz'), r"damaged \(runs.0.correct"),
         (lambda text: text.replace('"latency":0', '"latency":9'), "run 0 does not match"),
