@@ -1,11 +1,21 @@
 """The answers with which a report leads, in words."""
 
 from dataclasses import dataclass
+from math import isnan
 
-from faultgraph.bench.report.evidence import against_graph_free, against_reference, named_baseline, uses_graph
+from faultgraph.bench.report.evidence import (
+    Question,
+    against_graph_free,
+    against_plain_training,
+    against_reference,
+    named_baseline,
+    uses_graph,
+    with_methods,
+)
 from faultgraph.bench.report.scenarios import Contender, Scenario
 from faultgraph.bench.report.tables.cells import points
 from faultgraph.bench.statistics import NOT_ENOUGH_EVIDENCE, Difference, too_small_to_rank
+from faultgraph.bench.statistics.outcomes import HELD_OUT
 from faultgraph.bench.tables.text import count, listed
 
 # From this accuracy on, what is left for a model to learn is too little to compare models by.
@@ -14,11 +24,15 @@ SOLVED = 0.9
 
 @dataclass(frozen=True)
 class Answer:
-    """A question that readers bring, its answer in a few words, and the figures behind that."""
+    """A question that readers bring, its answer in a few words, and the figures behind that.
+
+    `left_out` names the models of which the answer says nothing, and is shown wherever `short` is.
+    """
 
     question: str
     short: str
     detail: str
+    left_out: str = ""
 
 
 def answers(scenario: Scenario) -> list[Answer]:
@@ -27,7 +41,8 @@ def answers(scenario: Scenario) -> list[Answer]:
     return [
         Answer("Which model leads?", *_leader(scenario)),
         Answer("Which differences does the evidence support?", *_evidence(scenario)),
-        Answer("Did the graph help?", *_graph(scenario)),
+        Answer("Did the graph help?", *_graph(scenario), _graph_left_out(scenario)),
+        *([Answer("Did the training methods help?", *_methods(scenario))] if with_methods(scenario) else []),
         Answer("Does level alone solve the data?", *_level(scenario)),
     ]
 
@@ -40,6 +55,7 @@ def _leader(scenario: Scenario) -> tuple[str, str]:
     detail = [f"{_extent(scenario)}."]
     if len(tied) == 1:
         detail = [f"The 95% interval is {best.low:.1%} to {best.high:.1%}, from {_extent(scenario)}."]
+        detail.append(f"It is for the accuracy expected over {best.population}.")
     if followers := finished[len(tied) :][:2]:
         detail.append(f"Next: {listed(f'{c.label} at {c.accuracy.mean:.1%}' for c in followers)}.")
     if failed := scenario.ranked[len(finished) :]:
@@ -48,8 +64,11 @@ def _leader(scenario: Scenario) -> tuple[str, str]:
 
 
 def _extent(scenario: Scenario) -> str:
-    samples = count(scenario.ranked[0].accuracy.test_samples, "test sample")
-    return f"{count(len(scenario.seeds), 'seed')} and {samples}"
+    best = scenario.ranked[0].accuracy
+    tested = count(best.test_samples, "test sample")
+    if best.unit in HELD_OUT.values():
+        tested = f"{count(best.units, f'held-out {best.unit}')} ({tested})"
+    return f"{count(len(scenario.seeds), 'seed')} and {tested}"
 
 
 def _evidence(scenario: Scenario) -> tuple[str, str]:
@@ -58,22 +77,30 @@ def _evidence(scenario: Scenario) -> tuple[str, str]:
     if len(scenario.seeds) < 2:
         return "None.", "One seed cannot tell a better model from a lucky one; run more with --seeds."
     question = against_reference(scenario)
-    reference = f"the {'baseline' if named_baseline(scenario) else 'leader'}, {question.reference.label}"
     better, worse, unclear = map(question.judged, ("better", "worse", NOT_ENOUGH_EVIDENCE))
     groups = {"Better": better, "Worse": worse, "Not enough evidence": unclear}
     detail = [f"{verdict}: {listed(c.label for c in group)}." for verdict, group in groups.items() if group]
-    if too_small_to_rank(scenario.results, scenario.numbers):
-        detail.append("The test set of a single task is too small to rank by.")
-    shown = len(better) + len(worse)
-    return f"{shown or 'None'} of {shown + len(unclear)} against {reference}.", " ".join(detail)
+    detail.append(f"Verdicts are for {question.reference.accuracy.population}.")
+    detail.append(too_small_to_rank(scenario.results, scenario.numbers) or "")
+    role, others = "baseline" if named_baseline(scenario) else "leader", len(better + worse + unclear)
+    beats = f"beats {len(worse) or 'none'} of {count(others, 'other model')}"
+    loses = f" and loses to {len(better)}" if better else ""
+    return f"The {role}, {question.reference.label}, {beats}{loses}.", " ".join(detail)
 
 
 def _graph(scenario: Scenario) -> tuple[str, str]:
     if not any(map(uses_graph, scenario.contenders)):
         return "Not tested.", "The study has no model that is known to use a graph."
-    questions = against_graph_free(scenario)
+    questions = [
+        Question(question.reference, known)
+        for question in against_graph_free(scenario)
+        if (known := {c: answer for c, answer in question.answers.items() if uses_graph(c)})
+    ]
     if not questions:
-        return "Not tested.", "Add the graph-free control, mlp, with the graph models' input and recipe."
+        return (
+            "Not tested.",
+            "Add the graph-free control, mlp, with the graph models' input, recipe and method.",
+        )
     detail, finished = [], 0
     for question in questions:
         control = question.reference
@@ -86,12 +113,58 @@ def _graph(scenario: Scenario) -> tuple[str, str]:
             )
     if not finished:
         return "Not known.", "Runs of the graph models or of their control failed."
-    better, worse = ([c for q in questions for c in q.judged(verdict)] for verdict in ("better", "worse"))
+    better, worse = _better_and_worse(questions)
     if worse:
         detail.append(f"Worse than the control: {_names(worse)}.")
     if better:
         return f"Yes: {_names(better)} beat{'s' * (len(better) == 1)} the control.", " ".join(detail)
     return "No." if len(worse) == finished else "Not enough evidence that it did.", " ".join(detail)
+
+
+def _graph_left_out(scenario: Scenario) -> str:
+    compared = {
+        c: answer for question in against_graph_free(scenario) for c, answer in question.answers.items()
+    }
+    sentences = []
+    if unknown := [c for c in scenario.ranked if uses_graph(c) is None and not c.failed]:
+        sentences.append(
+            f"Not counted, since no graph was seen in {listed(c.label for c in unknown)}; "
+            "set uses_graph to True or False in the model's class."
+        )
+        sentences += [
+            f"{c.label} differs from the control by {_change(compared[c])}."
+            for c in unknown
+            if c in compared and not isnan(compared[c].difference)
+        ]
+    if compared and (alone := [c for c in scenario.ranked if uses_graph(c) and c not in compared]):
+        sentences.append(f"No control has the input, recipe and method of {listed(c.label for c in alone)}.")
+    return " ".join(sentences)
+
+
+def _methods(scenario: Scenario) -> tuple[str, str, str]:
+    questions = against_plain_training(scenario)
+    compared = {c: answer for question in questions for c, answer in question.answers.items()}
+    if not compared:
+        return "Not tested.", "Add plain training, erm, to the list of methods.", ""
+    alone = [contender.label for contender in with_methods(scenario) if contender not in compared]
+    left_out = f"The study has no plain training for {listed(alone)}." if alone else ""
+    finished = [c for c in compared if not isnan(compared[c].difference)]
+    if not finished:
+        return "Not known.", "Runs of the methods or of plain training failed.", left_out
+    finished.sort(key=lambda contender: -compared[contender].difference)
+    ends = dict.fromkeys([finished[0], finished[-1]])
+    detail = (
+        f"Against plain training, {listed(f'{c.label} differs by {_change(compared[c])}' for c in ends)}."
+    )
+    verdicts = zip(("Helped", "Harmed"), _better_and_worse(questions), strict=True)
+    short = " ".join(f"{verb}: {_names(group)}." for verb, group in verdicts if group)
+    return short or "Not enough evidence that they did.", detail, left_out
+
+
+def _better_and_worse(questions: list[Question]) -> list[list[Contender]]:
+    return [
+        [c for question in questions for c in question.judged(verdict)] for verdict in ("better", "worse")
+    ]
 
 
 def _level(scenario: Scenario) -> tuple[str, str]:

@@ -7,12 +7,13 @@ from faultgraph.bench.report import evidence
 from faultgraph.bench.report.answers import Answer, answers
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.figures import accuracy as accuracy_figures
-from faultgraph.bench.report.figures import attention, curves, embeddings, matrices, ranks
+from faultgraph.bench.report.figures import attention, curves, embeddings, heat_maps, matrices, ranks
 from faultgraph.bench.report.figures.sheet import Plot
 from faultgraph.bench.report.scenarios import Scenario, experiments, scenarios_of
-from faultgraph.bench.report.series import noise_series, sweep_series
+from faultgraph.bench.report.series import corruption_series, dataset_series, noise_series, sweep_series
 from faultgraph.bench.report.showcase import PanelRuns, Showcase
-from faultgraph.bench.report.tables import accuracy, costs
+from faultgraph.bench.report.tables import accuracy, costs, differences
+from faultgraph.bench.report.tables.series import datasets_table, series_table
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.tables.table import Table
 from faultgraph.bench.tables.text import count
@@ -25,10 +26,11 @@ SLOW_SECTIONS = ("Features", "Errors", "Attention", "Training")  # the slowest f
 
 @dataclass(frozen=True)
 class Overview:
-    """The answers for one scenario."""
+    """The answers for one scenario, with the traps of its data."""
 
     title: str
     answers: list[Answer]
+    traps: list[str]
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,9 @@ class Contents:
             "The answer": self._answer(),
             "Failed runs": iter([costs.failures_table(self.results)]),
             "Accuracy": self._accuracy(),
+            "Training methods": self._methods(),
             "Ablations": self._ablations(),
-            "Noise": self._noise(),
+            "Noise and corruptions": self._corruptions(),
             "Swept settings": self._sweeps(),
             "Cost": self._cost(),
             "Training": self._training(),
@@ -74,17 +77,19 @@ class Contents:
 
     def _answer(self) -> Iterator[Item | None]:
         for scenario in self.featured:
-            yield Overview(scenario.title(), answers(scenario))
+            yield Overview(scenario.title(), answers(scenario), scenario.dataset.traps)
             yield accuracy.ranking_table(scenario)
             yield accuracy_figures.ranking_plot(scenario) if scenario in self.drawn else None
             yield from _comparisons(scenario)
         if len(self.showcases) < len(self.clean):
             yield Remark(
-                f"The study has {count(len(self.clean), 'scenario')} without noise. Each has its tables, and "
+                f"The study has {count(len(self.clean), 'scenario')} on clean data. Each has its tables, and "
                 f"{len(self.showcases)} have every figure; faultgraph report DIR --all draws the rest."
             )
 
     def _accuracy(self) -> Iterator[Item | None]:
+        if series := dataset_series(self.clean):
+            yield datasets_table(series)
         for scenario in self.featured:
             yield from _accuracy_tables(scenario)
             if scenario in self.drawn:
@@ -92,22 +97,32 @@ class Contents:
                 yield matrices.transfer_plot(scenario) if scenario.first.split == "transfer" else None
                 yield ranks.critical_difference_plot(scenario)
 
+    def _methods(self) -> Iterator[Item | None]:
+        for scenario in self.featured:
+            yield differences.methods_table(scenario)
+            yield accuracy_figures.methods_plot(scenario) if scenario in self.drawn else None
+
     def _ablations(self) -> Iterator[Item | None]:
         for scenario in self.featured:
             yield from _ablation_tables(scenario)
 
-    def _noise(self) -> Iterator[Item | None]:
+    def _corruptions(self) -> Iterator[Item | None]:
         for scenario in self.clean:
-            if series := noise_series(scenario):
-                yield accuracy.series_table(series)
+            if corruptions := corruption_series(scenario):
+                yield series_table(corruptions)
+                yield heat_maps.corruptions_map(corruptions) if scenario in self.drawn else None
+            for series in noise_series(scenario):
+                yield series_table(series)
                 yield accuracy_figures.series_plot(series) if scenario in self.drawn else None
 
     def _sweeps(self) -> Iterator[Item | None]:
         for experiment in self.experiments:
             for series in sweep_series(experiment):
-                yield accuracy.series_table(series)
-                yield accuracy.two_value_table(series)
-                yield accuracy_figures.series_plot(series) if experiment[0] in self.drawn else None
+                yield series_table(series)
+                if series.axis != "method":  # methods have their own section
+                    yield differences.two_value_table(series)
+                    yield accuracy_figures.series_plot(series) if experiment[0] in self.drawn else None
+            yield from heat_maps.sweep_maps(experiment) if experiment[0] in self.drawn else []
 
     def _cost(self) -> Iterator[Item | None]:
         for scenario in self.featured:
@@ -154,6 +169,7 @@ class Contents:
             if scenario not in self.featured:
                 yield accuracy.ranking_table(scenario)
                 yield from _comparisons(scenario)
+                yield differences.methods_table(scenario)
                 yield accuracy.conditions_table(scenario) if len(scenario.by_task) > 1 else None
                 yield accuracy.summary_table(scenario) if scenario.clean else None
 
@@ -176,9 +192,9 @@ class Contents:
 
 def _comparisons(scenario: Scenario) -> Iterator[Table]:
     if len(scenario.contenders) > 1 and not scenario.ranked[0].failed:
-        yield accuracy.comparison_table(scenario, evidence.against_reference(scenario), "differences")
+        yield differences.comparison_table(scenario, evidence.against_reference(scenario), "differences")
     for question in evidence.against_graph_free(scenario) if scenario.clean else []:
-        yield accuracy.comparison_table(scenario, question, "graph-free", question.reference.name)
+        yield differences.comparison_table(scenario, question, "graph-free", question.reference.name)
 
 
 def _accuracy_tables(scenario: Scenario) -> Iterator[Table]:
@@ -196,4 +212,6 @@ def _ablation_tables(scenario: Scenario) -> Iterator[Table]:
         yield accuracy.ablation_table(scenario, question)
         if len(scenario.seeds) > 1:
             yield accuracy.trials_table(scenario, question)
-        yield accuracy.comparison_table(scenario, question, "ablation-differences", question.reference.name)
+        yield differences.comparison_table(
+            scenario, question, "ablation-differences", question.reference.name
+        )

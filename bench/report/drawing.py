@@ -64,7 +64,16 @@ def figure_labels(manifest: Manifest) -> list[str]:
     labels = {
         text
         for row in manifest.rows
-        for text in (row.model, row.variant, row.sweep, row.train_on, row.test_on)
+        for text in (
+            row.model,
+            row.variant,
+            row.sweep,
+            row.corruption,
+            row.method,
+            row.dataset,
+            row.train_on,
+            row.test_on,
+        )
     }
     return [
         *labels,

@@ -3,10 +3,20 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from faultgraph.bench.report.scenarios import STAND_IN, Scenario, decibels, experiments, scenarios_of
+from faultgraph.bench.report.scenarios import (
+    PLAIN_TRAINING,
+    STAND_IN,
+    Scenario,
+    corruption_name,
+    decibels,
+    experiments,
+    scenarios_of,
+    settings_text,
+)
 from faultgraph.bench.results.grouping import grouped
 from faultgraph.bench.results.manifest import Manifest, Row
 from faultgraph.bench.results.study_results import StudyResults
+from faultgraph.bench.statistics.outcomes import HELD_OUT
 from faultgraph.bench.tables.text import count, listed, setting_text
 
 _SPLITS = {
@@ -14,6 +24,7 @@ _SPLITS = {
     "condition": "Models were trained on all working conditions but one and tested on that one, in turn",
     "transfer": "Models were trained on one working condition and tested on each of the others",
     "specimen": "Models were tested on physical specimens that they had not been trained on",
+    "rig": "Models were trained on all rigs but one and tested on that one, in turn",
     "random": "Samples were assigned to training and test at random, which is optimistic because both sides "
     "then share recordings",
 }
@@ -21,13 +32,6 @@ _SCALINGS = {
     "sample": "Each sample was scaled by itself to zero mean and unit deviation.",
     "recording": "Each recording was min-max scaled as a whole, which is optimistic because it passes the "
     "recording's identity to the model.",
-}
-_INPUTS = {
-    "time": "the raw waveform",
-    "fft": "FFT magnitudes",
-    "envelope": "log band energies with log envelope spectra",
-    "robust": "band energies with the whole sample's spectral and modulation features",
-    "level": "the unscaled RMS and mean",
 }
 _SCHEDULES = {
     "cosine": "cosine decay",
@@ -43,7 +47,7 @@ def methods(results: StudyResults) -> list[str]:
 
 
 def _experiment(scenarios: list[Scenario]) -> Iterator[str]:
-    first, data = scenarios[0], scenarios[0].dataset
+    first, data, manifest = scenarios[0], scenarios[0].dataset, scenarios[0].results.manifest
     rows = [row for scenario in scenarios if scenario.clean for row in scenario.rows]
     rate = f" at {data.sample_rate:,g} Hz" if data.sample_rate else ""
     yield (
@@ -55,30 +59,57 @@ def _experiment(scenarios: list[Scenario]) -> Iterator[str]:
     if (nodes := _values(rows, "nodes")) and (window := _values(rows, "window")):
         yield f"A sample is {nodes} consecutive windows of {window} points."
     yield f"{_SPLITS.get(first.first.split, f'The split was {first.first.split}')}."
+    yield from data.notes
     if folds := _values(rows, "folds"):
         yield f"The held-out part was rotated through {folds} folds."
     if stride := _values(rows, "stride"):
         yield f"Training samples start every {stride} points; validation and test samples overlap nothing."
     if budget := _values(rows, "budget"):
         yield f"Each class had {budget} labelled samples, validation included."
+    if budgets := _values(rows, "class_budget"):
+        yield f"These classes had their own number of labelled samples: {budgets}."
+    if wrong := _values(rows, "wrong_labels"):
+        yield f"A share of {wrong} of the training side's labels was made wrong."
+    if share := _values(rows, "unlabelled"):
+        yield (
+            f"A share of {share} of each target recording was set aside without labels, and all models were "
+            "tested on the rest. Target labels chose nothing."
+        )
     yield from (text for name, text in _SCALINGS.items() if name in _values(rows, "scaling"))
-    inputs = _by_models(rows, lambda row: _INPUTS.get(row.input, row.input))
+    inputs = _by_models(rows, lambda row: manifest.inputs.get(row.input, f"the one named {row.input}"))
     yield f"The input was {listed(text + (f' ({who})' if who else '') for text, who in inputs.items())}."
     trained = [row for row in rows if row.settings.get("epochs")]
     for recipe, who in _by_models(trained, lambda r: _recipe(r.settings) + _augmentation(r.settings)).items():
         yield f"{f'For {who}, training used' if who else 'All networks were trained with'} {recipe}."
-    if trained:
-        yield "The epoch was chosen on validation samples from the training side."
-    if trials := first.results.manifest.study.get("search"):
+    for method, group in grouped(rows, lambda row: row.method).items():
+        if method != PLAIN_TRAINING:
+            about = f" ({manifest.methods[method].rstrip('.')})" if manifest.methods.get(method) else ""
+            target = ", with the unlabelled samples," * any(row.saw_target for row in group)
+            yield f"The method {method}{about} was applied{target} to {_models(group, group)}."
+    for epoch, who in _by_models(trained, _epoch_choice).items():
+        yield f"The weights{f' of {who}' * bool(who)} were those of {epoch}."
+    if trials := manifest.study.get("search"):
         yield f"Each model's settings were chosen among at most {trials} candidates on validation samples."
-    yield from _noise([scenario for scenario in scenarios if not scenario.clean])
+    yield from _corruptions([scenario for scenario in scenarios if not scenario.clean])
+    if (best := first.ranked[0].accuracy).population:
+        yield f"Intervals and tests rest on {count(best.units, best.unit)}, and speak of {best.population}."
+    if best.unit in HELD_OUT.values():
+        yield "Each part of a class counts equally in them, and they allow for folds sharing training data."
 
 
-def _noise(scenarios: list[Scenario]) -> Iterator[str]:
-    for side, noisy in grouped(scenarios, lambda scenario: scenario.first.noise).items():
+def _corruptions(scenarios: list[Scenario]) -> Iterator[str]:
+    if others := [corruption_name(one.first) for one in scenarios if one.first.corruption != "white"]:
+        yield f"Raw test samples were corrupted, alike for all models, by {listed(dict.fromkeys(others))}."
+    white = [scenario for scenario in scenarios if scenario.first.corruption == "white"]
+    for side, noisy in grouped(white, lambda scenario: scenario.first.noise).items():
         levels = listed(map(decibels, sorted({scenario.first.snr_db or 0.0 for scenario in noisy})))
         samples = "training and test samples" if side == "both" else "test samples only"
         yield f"White noise was added to the raw {samples}, at an SNR of {levels}."
+
+
+def _epoch_choice(row: Row) -> str:
+    last = row.settings.get("keep_epoch") == "last" or row.settings.get("budget") == 1
+    return "the last epoch" if last else "the best epoch on validation samples from the training side"
 
 
 def _recipe(settings: dict[str, Any]) -> str:
@@ -107,7 +138,10 @@ def _augmentation(settings: dict[str, Any]) -> str:
         parts.append(f"smooth spectral gain of {gain:g} dB")
     if (snr := settings.get("augment_snr_db")) is not None:
         parts.append(f"noise down to an SNR of {decibels(snr)}")
-    return f", on samples augmented by random {listed(parts)}" if parts else ""
+    simulated = (
+        f", with {settings['simulated']:,} simulated samples added" if settings.get("simulated") else ""
+    )
+    return (f", on samples augmented by random {listed(parts)}" if parts else "") + simulated
 
 
 def _statistics(results: StudyResults) -> str:
@@ -116,26 +150,32 @@ def _statistics(results: StudyResults) -> str:
     return (
         f"Each model was run with {count(seeds, 'seed')} in {f'faultgraph {version}'.strip()}, and all were "
         "scored on the same samples. Tables give the mean and the sample standard deviation over seeds. The "
-        "95% intervals and the paired tests treat both seeds and test samples as random, and p-values are "
-        "adjusted by Holm's method for each question asked. Where models are compared with the leader and "
-        "not with a baseline named beforehand, the adjustment counts all pairs."
+        "95% intervals and the paired tests treat seeds and test units as crossed random effects. They "
+        "combine a Clopper-Pearson-type bound over units with Student's t over seeds, by the method of "
+        "variance estimates recovery. P-values are adjusted by Holm's method for each question asked. Where "
+        "models are compared with the leader and not with a baseline named beforehand, the adjustment counts "
+        "all pairs."
     )
 
 
 def _values(rows: list[Row], key: str) -> str:
-    values = dict.fromkeys(
-        setting_text(row.settings[key]) for row in rows if row.settings.get(key) is not None
-    )
-    return " or ".join(values)
+    """The rows' values of a setting that is in use, as text."""
+    values = [row.settings[key] for row in rows if row.settings.get(key)]
+    texts = (settings_text(value) if isinstance(value, dict) else setting_text(value) for value in values)
+    return " or ".join(dict.fromkeys(texts))
 
 
 def _by_models(rows: list[Row], describe: Callable[[Row], str]) -> dict[str, str]:
     """Each text with the models that it holds for, which is empty if there is no other text."""
     groups = grouped(rows, describe)
-    return {
-        text: listed(dict.fromkeys(row.model for row in members)) if len(groups) > 1 else ""
-        for text, members in groups.items()
-    }
+    return {text: _models(members, rows) if len(groups) > 1 else "" for text, members in groups.items()}
+
+
+def _models(rows: list[Row], among: list[Row]) -> str:
+    """The models of `rows`, by variant where other rows `among` the study's have the same model."""
+    keys = dict.fromkeys(row.contender for row in rows)
+    shared = {row.model for row in among if row.contender not in keys}
+    return listed(dict.fromkeys(str(key) if key.model in shared else key.model for key in keys))
 
 
 def sources(manifest: Manifest) -> list[tuple[str, str]]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import count
 from typing import Any
 
 from faultgraph.bench.report import palette
@@ -11,9 +12,10 @@ from faultgraph.bench.results.grouping import ContenderKey, Key, TaskKey, group_
 from faultgraph.bench.results.manifest import DatasetInfo, ModelInfo, Row
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.statistics import Summary, summarise
-from faultgraph.bench.tables.text import one_line, setting_text
+from faultgraph.bench.tables.text import listed, one_line, setting_text
 
-STAND_IN, FAILED = "†", "‡"
+STAND_IN, FAILED, SAW_TARGET, BUSY = "†", "‡", "§", "*"
+PLAIN_TRAINING = "erm"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,14 @@ class Selection:
     def failed(self) -> bool:
         return any(row.error for row in self.rows)
 
+    @property
+    def saw_target(self) -> bool:
+        return any(row.saw_target for row in self.rows)
+
+    @property
+    def busy(self) -> bool:
+        return True in self.values("busy")
+
     @cached_property
     def accuracy(self) -> Summary:
         return summarise(self.results, self.numbers)
@@ -42,6 +52,13 @@ class Selection:
     @cached_property
     def by_task(self) -> "dict[TaskKey, Selection]":
         return self.by(lambda row: row.task)
+
+    @cached_property
+    def by_seed(self) -> dict[int, float]:
+        """Each seed's accuracy, averaged over the tasks; NaN if one of them failed."""
+        accuracy = self.results.table["accuracy"].to_numpy(float)
+        seeds = self.by(lambda row: row.seed)
+        return {seed: float(accuracy[part.numbers].mean()) for seed, part in seeds.items()}
 
     @cached_property
     def seeds(self) -> list[int]:
@@ -65,10 +82,14 @@ def joined(selections: Sequence[Selection]) -> Selection:
 
 @dataclass(frozen=True, eq=False)
 class Contender(Selection):
-    """The rows of one model in one variant. `place` numbers the variants of a model from 0."""
+    """The rows of one model in one variant.
+
+    `place` numbers the variants of a model from 0, and `look` is the index of its colour and marker.
+    """
 
     key: ContenderKey
     place: int = 0
+    look: int = 0
 
     @property
     def model(self) -> str:
@@ -88,28 +109,27 @@ class Contender(Selection):
 
     @property
     def marks(self) -> str:
-        return STAND_IN * (not self.info.faithful) + FAILED * self.failed
+        return STAND_IN * (not self.info.faithful) + FAILED * self.failed + SAW_TARGET * self.saw_target
 
     @property
     def style(self) -> dict[str, Any]:
-        index = list(self.results.manifest.models).index(self.model)
-        return {"color": palette.colour(index), "marker": palette.marker(index + self.place)}
+        return {"color": palette.colour(self.look), "marker": palette.marker(self.look)}
 
-    @cached_property
-    def by_seed(self) -> dict[int, float]:
-        """Each seed's accuracy, averaged over the tasks; NaN if one of them failed."""
-        accuracy = self.results.table["accuracy"].to_numpy(float)
-        seeds = self.by(lambda row: row.seed)
-        return {seed: float(accuracy[part.numbers].mean()) for seed, part in seeds.items()}
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.first.settings | {"input": self.first.input, "method": self.first.method}
 
 
 def contenders_of(whole: Selection, key: Callable[[Row], ContenderKey]) -> list[Contender]:
-    groups = whole.by(key)
-    variants = grouped(groups, lambda name: name.model)
-    return [
-        Contender(whole.results, part.numbers, name, variants[name.model].index(name))
-        for name, part in groups.items()
-    ]
+    """The rows by `key`. A model's first variant has the model's look, and each further one its own."""
+    groups, models = whole.by(key), list(whole.results.manifest.models)
+    variants, spare = grouped(groups, lambda name: name.model), count(len(models))
+    contenders = []
+    for name, part in groups.items():
+        place = variants[name.model].index(name)
+        look = next(spare) if place else models.index(name.model)
+        contenders.append(Contender(whole.results, part.numbers, name, place, look))
+    return contenders
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,16 +151,21 @@ class Scenario(Selection):
 
     @property
     def clean(self) -> bool:
-        return self.first.snr_db is None
+        return not self.first.corruption
 
     @property
     def _sweep(self) -> str:
         return settings_text(swept_values(self.first, self.first.sweep_keys))
 
+    @property
+    def _corruption(self) -> str:
+        """Empty for white noise, which its SNR names."""
+        return "" if self.first.corruption == "white" else self.first.corruption
+
     def title(self, sweep: bool = True) -> str:
         row = self.first
-        parts = [row.dataset, f"{row.split} split", self._sweep if sweep else ""]
-        parts += [] if self.clean else [f"SNR {decibels(row.snr_db)}"]
+        parts = [row.dataset, f"{row.split} split", self._sweep if sweep else "", self._corruption]
+        parts += [] if row.snr_db is None else [f"SNR {decibels(row.snr_db)}"]
         return one_line(", ".join(filter(None, parts)))
 
     def stem(self, kind: str, *more: str, sweep: bool = True) -> str:
@@ -151,7 +176,8 @@ class Scenario(Selection):
             row.dataset if len(manifest.datasets) > 1 else "",
             row.split if len({one.first.split for one in scenarios_of(self.results)}) > 1 else "",
             self._sweep if sweep else "",
-            "" if self.clean else f"snr {row.snr_db:g}".replace("-", "minus"),
+            self._corruption,
+            "" if row.snr_db is None else f"snr {row.snr_db:g}".replace("-", "minus"),
         ]
         return "-".join(re.findall(r"[a-z0-9_]+", " ".join(parts).lower()))[:120]
 
@@ -167,15 +193,14 @@ def experiments(scenarios: Iterable[Scenario]) -> list[list[Scenario]]:
     return list(grouped(scenarios, lambda one: (one.first.dataset, one.first.split)).values())
 
 
-def noise_levels(clean: Scenario) -> list[Scenario]:
-    """The scenarios that add noise to a clean one, from the loudest noise to the faintest."""
+def corrupted(clean: Scenario) -> list[Scenario]:
+    """The scenarios that corrupt the test samples of a clean one, in the study's order."""
     key = clean.first.scenario
-    noisy = [
+    return [
         one
         for one in scenarios_of(clean.results)
         if not one.clean and one.first.scenario._replace(corruption="", snr_db=None) == key
     ]
-    return sorted(noisy, key=lambda one: one.first.snr_db or 0.0)
 
 
 def marks(selections: Sequence[Selection]) -> list[str]:
@@ -194,8 +219,13 @@ def marks(selections: Sequence[Selection]) -> list[str]:
             not manifest.models[row.model].faithful for row in rows
         ),
         f"{FAILED} Has failed runs, which no mean hides.": any(row.error for row in rows),
+        f"{SAW_TARGET} Saw unlabelled samples of the target.": any(row.saw_target for row in rows),
     }
-    return [note for note, true in applies.items() if true]
+    unnamed = [row for row in rows if row.method != PLAIN_TRAINING and "method" not in row.variant_keys]
+    return [note for note, true in applies.items() if true] + [
+        f"Trained with {method}: {listed(dict.fromkeys(row.model for row in trained))}."
+        for method, trained in grouped(unnamed, lambda row: row.method).items()
+    ]
 
 
 def swept_values(row: Row, keys: Sequence[str] | None = None) -> dict[str, Any]:
@@ -210,6 +240,11 @@ def settings_text(settings: Mapping[str, Any]) -> str:
 
 def task_name(row: Row) -> str:
     return one_line(f"{row.train_on} → {row.test_on}" if row.split == "transfer" else row.test_on) or "all"
+
+
+def corruption_name(row: Row) -> str:
+    level = "" if row.snr_db is None else decibels(row.snr_db)
+    return one_line(f"{row.corruption} {level}") or "clean"
 
 
 def decibels(snr_db: float | None) -> str:

@@ -7,34 +7,44 @@ from rich.text import Text
 
 from faultgraph.bench.report.answers import answers
 from faultgraph.bench.report.scenarios import Scenario, experiments, scenarios_of
-from faultgraph.bench.report.series import noise_series, sweep_series
-from faultgraph.bench.report.tables.accuracy import conditions_table, series_table, summary_table
+from faultgraph.bench.report.series import corruption_series, dataset_series, noise_series, sweep_series
+from faultgraph.bench.report.tables.accuracy import conditions_table, summary_table
 from faultgraph.bench.report.tables.costs import failures_table
+from faultgraph.bench.report.tables.differences import methods_table
+from faultgraph.bench.report.tables.series import datasets_table, series_table
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.tables.table import Table
 from faultgraph.bench.tables.terminal import print_tables
+from faultgraph.bench.tables.text import one_line
 
 # A sweep with more values than this is shown as one table, and not value by value.
 MOST_SCENARIOS = 4
 
 
 def print_summary(results: StudyResults, console: Console) -> None:
-    """Accuracy by condition and over seeds, the answers that follow from it, and any failures."""
-    for experiment in experiments(scenario for scenario in scenarios_of(results) if scenario.clean):
+    """Prints the accuracies, the answers that follow from them, the data's traps and any failures."""
+    clean = [scenario for scenario in scenarios_of(results) if scenario.clean]
+    for experiment in experiments(clean):
         for scenario in experiment if len(experiment) <= MOST_SCENARIOS else []:
-            print_tables(list(_tables(scenario)), console)
+            print_tables(list(filter(None, _tables(scenario))), console)
             for answer in answers(scenario):
-                if not answer.short.startswith(("Not tested", "None to test")):
-                    console.print(Text.assemble(f"{answer.question} ", (answer.short, "bold")))
+                if answer.left_out or not answer.short.startswith(("Not tested", "None to test")):
+                    left_out = f" {answer.left_out}".rstrip()
+                    console.print(Text.assemble(f"{answer.question} ", (answer.short, "bold"), left_out))
         if len(experiment) > 1:
             print_tables([series_table(series) for series in sweep_series(experiment)], console)
+        for trap in experiment[0].dataset.traps:
+            console.print(Text.assemble(("Trap in the data: ", "bold yellow"), one_line(trap)))
+    if datasets := dataset_series(clean):
+        print_tables([datasets_table(datasets)], console)
     if failures := failures_table(results):
         print_tables([failures], console)
 
 
-def _tables(scenario: Scenario) -> Iterator[Table]:
+def _tables(scenario: Scenario) -> Iterator[Table | None]:
     if len(scenario.by_task) > 1:
         yield conditions_table(scenario)
     yield summary_table(scenario)
-    if noise := noise_series(scenario):
-        yield series_table(noise)
+    yield methods_table(scenario)
+    corruptions = corruption_series(scenario)
+    yield from map(series_table, [corruptions] if corruptions else noise_series(scenario))

@@ -16,11 +16,6 @@ from faultgraph.bench.results.metrics import evaluate
 from faultgraph.bench.results.records import Predictions, Record
 from faultgraph.bench.results.store import Store
 
-# Rows that agree in SCENARIO faced the same test, and rows that agree in CONTENDER are one model.
-SCENARIO = ["dataset", "split", "sweep", "corruption", "snr_db"]
-TASK = ["train_on", "test_on"]
-CONTENDER = ["model", "variant"]
-
 COLUMNS = [
     *["dataset", "split", "train_on", "test_on", "model", "variant", "sweep", "input", "snr_db", "seed"],
     *["status", "test_samples", "accuracy", "balanced_accuracy", "macro_f1", "calibration_error"],

@@ -27,7 +27,16 @@ _SYMBOLS = {"±": "pm", "×": "times", "→": "rightarrow", "≤": "leq", "≥":
 # Applied after tabulate's own escapes. A [ or * that began a row would be read as part of the \\ above.
 _LATEX_EXTRAS = str.maketrans(
     {character: f"$\\{name}$" for character, name in (_GREEK | _SYMBOLS).items()}
-    | {"†": r"\dag{}", "‡": r"\ddag{}", "–": "--", "−": "$-$", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+    | {
+        "†": r"\dag{}",
+        "‡": r"\ddag{}",
+        "§": r"\S{}",
+        "–": "--",
+        "−": "$-$",
+        "|": r"\textbar{}",
+        "[": "{[}",
+        "*": "{*}",
+    }
     | {"]": "{]}", '"': "''", _BOLD: r"\textbf{", _END_BOLD: "}"}
 )
 

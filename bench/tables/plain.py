@@ -19,7 +19,7 @@ def to_markdown(table: Table) -> str:
 
 def _paragraphs(table: Table, style: str, escape: Callable[[str], str], bold: str) -> list[str]:
     body = tabulate(
-        [[f"{bold * cell.best}{escape(cell.text)}{bold * cell.best}" for cell in row] for row in table.rows],
+        [[f"{bold}{escape(c.text)}{bold}" if c.best else escape(c.text) for c in row] for row in table.rows],
         [escape(column.header) for column in table.columns],
         tablefmt=style,
         disable_numparse=True,

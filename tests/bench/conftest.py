@@ -44,9 +44,9 @@ def _write_results(
     """`accuracies` maps a model, or a (model, variant), to its accuracy: a number, a list with one per seed,
     or a function of the `Row`. None is a failed run, and a boolean array says which samples are right.
 
-    `train_s` and `infer_ms` are numbers or map models to numbers. `data_seed` picks the test samples, and
-    `luck` the ones that a run gets wrong. Tasks are (train_on, test_on), and share samples and trained models
-    as in a study.
+    An entry of `snrs` is the SNR of white noise, or a (corruption, SNR). `train_s` and `infer_ms` are numbers
+    or map models to numbers. `data_seed` picks the test samples, and `luck` the ones that a run gets wrong.
+    Tasks are (train_on, test_on), and share samples and trained models as in a study.
     """
     store, rng = Store(folder), np.random.default_rng(luck)
     environment = {"hardware": {"cpu": cpu, "cores": 2, "memory_gb": 8}, "versions": {"python": "3.12.0"}}
@@ -60,15 +60,18 @@ def _write_results(
         for place, condition in enumerate(conditions)
     }
     rows, records = [], {}
-    for (place, (name, wanted)), (train_on, test_on), snr_db, seed in product(
+    for (place, (name, wanted)), (train_on, test_on), level, seed in product(
         enumerate(accuracies.items()), tasks, snrs, range(seeds)
     ):
         model, variant = (name, "") if isinstance(name, str) else name
         key, cost = f"{place}-{conditions.index(train_on)}-{seed}", f"{place}-cost"
         task = {"dataset": dataset, "split": split, "train_on": train_on, "test_on": test_on}
-        row = Row(**task, model=model, variant=variant, input="fft", snr_db=snr_db, seed=seed)
-        if snr_db is not None:
-            row.corruption, row.scored = "white", repr(float(snr_db))
+        kind, snr_db = level if isinstance(level, tuple) else ("white" * (level is not None), level)
+        row = Row(
+            **task, model=model, variant=variant, input="fft", corruption=kind, snr_db=snr_db, seed=seed
+        )
+        if kind:
+            row.scored = f"{kind} {snr_db}"
         accuracy = wanted(row) if callable(wanted) else wanted[seed] if isinstance(wanted, list) else wanted
         if accuracy is None:
             rows.append(row.model_copy(update={"error": "the loss became NaN"}))

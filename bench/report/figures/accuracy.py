@@ -1,12 +1,13 @@
 """Figures that set the models' accuracies side by side."""
 
 import math
-from collections.abc import Sequence, Sized
+from collections.abc import Iterable, Sequence, Sized
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
+from faultgraph.bench.report.evidence import against_plain_training
 from faultgraph.bench.report.figures.sheet import (
     COLUMN,
     GREY,
@@ -18,45 +19,80 @@ from faultgraph.bench.report.figures.sheet import (
     text_width,
     wrap,
 )
-from faultgraph.bench.report.scenarios import Contender, Scenario, marks
+from faultgraph.bench.report.scenarios import BUSY, Contender, Scenario, marks
 from faultgraph.bench.report.series import Series
+from faultgraph.bench.report.tables.cells import busy_notes, population_notes
 
 # Beyond these, lines and bars can no longer be told apart. The tables hold the rest.
 MOST_LINES, MOST_ROWS, MOST_TRIALS = 24, 60, 10
+_TICK = {"color": "black", "marker": "|", "linestyle": ""}
 
 
 def ranking_plot(scenario: Scenario) -> Plot:
     ranked = scenario.ranked[:MOST_ROWS]
-    labels = [wrap(contender.label, 1.4) for contender in ranked]
-    legend = {"mean, 95% interval": {"color": GREY, "marker": "o"}}
-    legend["one seed"] = {"color": "black", "marker": "|", "linestyle": ""}
     finished = [contender for contender in ranked if not contender.failed]
-    if finished:
-        legend["commonest class"] = {"color": GREY, "linestyle": ":"}
-    sheet = Sheet(COLUMN, 0.55 + len(ranked) * max(0.2, text_height(labels) - 0.01), marks(ranked), legend)
-    [axes] = sheet.grid()
+    guessing = {"commonest class": {"color": GREY, "linestyle": ":"}} if finished else {}
+    sheet, axes = _rows_sheet(ranked, {"one seed": _TICK} | guessing)
     for row, contender in enumerate(ranked):
         summary = contender.accuracy
-        if contender.failed:
-            text = f"{summary.failed_seeds} of {summary.seeds} seeds failed"
-            axes.text(
-                0.02, row, text, size=SMALL, color=GREY, va="center", transform=axes.get_yaxis_transform()
-            )
-            continue
-        seeds = 100 * np.array(list(contender.by_seed.values()))
-        axes.plot([100 * summary.low, 100 * summary.high], [row, row], color=contender.style["color"], lw=1.6)
-        axes.plot(100 * summary.mean, row, markersize=5, **contender.style)
-        axes.plot(seeds, np.full(len(seeds), row + 0.3), "|", color="black", markersize=3)
-    lowest = min((min(c.accuracy.low, c.accuracy.min) for c in finished), default=0)
+        _draw_row(axes, row, contender, (summary.low, summary.mean, summary.high), contender.by_seed.values())
+    lowest = min((min(c.accuracy.min, c.accuracy.low) for c in finished), default=0)
     guess = finished[0].summary("majority_baseline").mean if finished else math.nan
     axes.axvline(100 * guess, color=GREY, linestyle=":", linewidth=0.8)
-    axes.set_xlim(100 * min(lowest, guess) - 3, 102)
-    axes.set_yticks(range(len(ranked)), labels)
-    axes.set(ylim=(len(ranked) - 0.4, -0.6), xlabel="Accuracy (%)")
-    axes.tick_params(axis="y", length=0)
-    axes.grid(axis="x")
+    axes.set(xlim=(100 * min(lowest, guess) - 3, 102), xlabel="Accuracy (%)")
     caption = f"Mean accuracy with its 95% interval, and the spread over seeds: {scenario.title()}."
     return Plot(scenario.stem("ranking"), caption + _cut(scenario.ranked, MOST_ROWS), sheet)
+
+
+def methods_plot(scenario: Scenario) -> Plot | None:
+    """Each method's difference from plain training, overall and in each task."""
+    everything = [
+        (one, question) for question in against_plain_training(scenario) for one in question.answers
+    ]
+    if not (rows := everything[:MOST_ROWS]):
+        return None
+    sheet, axes = _rows_sheet(
+        [one for one, _ in rows], {"one task": _TICK} if len(scenario.by_task) > 1 else {}
+    )
+    for row, (contender, question) in enumerate(rows):
+        found = question.answers[contender]
+        tasks = question.by_task(contender) if len(scenario.by_task) > 1 else []
+        _draw_row(axes, row, contender, (found.low, found.difference, found.high), tasks)
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.set_xlabel("Points above plain training")
+    caption = f"What each training method adds to accuracy, with its 95% interval: {scenario.title()}."
+    return Plot(scenario.stem("methods"), caption + _cut(everything, MOST_ROWS), sheet)
+
+
+def _rows_sheet(contenders: list[Contender], legend: dict[str, dict[str, str]]) -> tuple[Sheet, Axes]:
+    """A figure with a labelled row for each contender."""
+    labels = [wrap(contender.label, 1.4) for contender in contenders]
+    legend = {"mean, 95% interval": {"color": GREY, "marker": "o"}} | legend
+    height = 0.55 + len(labels) * max(0.2, text_height(labels) - 0.01)
+    sheet = Sheet(
+        COLUMN, height, population_notes(c.accuracy for c in contenders) + marks(contenders), legend
+    )
+    [axes] = sheet.grid()
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="x")
+    return sheet, axes
+
+
+def _draw_row(
+    axes: Axes, row: int, contender: Contender, interval: tuple[float, float, float], parts: Iterable[float]
+) -> None:
+    """A mean between the ends of its interval, over a tick for each of its `parts`."""
+    low, mean, high = 100 * np.array(interval)
+    if math.isnan(mean):
+        place = axes.get_yaxis_transform()
+        axes.text(0.02, row, "runs failed", size=SMALL, color=GREY, va="center", transform=place)
+        return
+    axes.plot([low, high], [row, row], color=contender.style["color"], lw=1.6)
+    axes.plot(mean, row, markersize=5, **contender.style)
+    ticks = 100 * np.array(list(parts))
+    axes.plot(ticks, np.full(len(ticks), row + 0.3), "|", color="black", markersize=3)
 
 
 def trials_plot(scenario: Scenario) -> Plot:
@@ -80,23 +116,25 @@ def trials_plot(scenario: Scenario) -> Plot:
 
 
 def series_plot(series: Series) -> Plot:
-    lines = list(series.lines)
-    if len(lines) > MOST_LINES:
-        lines = [line for line in lines if line.place == 0][:MOST_LINES]
-    legend = legend_of(lines)
-    for line in lines:
-        legend[line.label]["linestyle"] = _dashes(line)
+    kept = sorted(series.lines, key=lambda line: line.place)[:MOST_LINES]
+    lines = [line for line in series.lines if line in kept]
+    legend = {line.label: line.style | {"linestyle": _dashes(line)} for line in lines}
     sheet = Sheet(COLUMN, 2.2, series.notes, legend)
     [axes] = sheet.grid()
     positions = _place_values(axes, series)
-    for line in lines:
-        x, summaries = zip(
-            *sorted((positions[v], p.accuracy) for v, p in series.lines[line].items()), strict=True
-        )
+    # Lines stand slightly apart, so that equal accuracies do not hide each other.
+    step = np.diff(sorted(positions.values())).min() if len(positions) > 1 else 0.0
+    shifts = step * min(0.04, 0.2 / len(lines)) * (np.arange(len(lines)) - (len(lines) - 1) / 2)
+    for line, shift in zip(lines, shifts, strict=True):
+        headings = sorted(line.points, key=positions.__getitem__)
+        x = [positions[heading] + shift for heading in headings]
+        summaries = [line.points[heading].accuracy for heading in headings]
         mean, deviation = 100 * np.array([(summary.mean, summary.std) for summary in summaries]).T
-        axes.plot(x, mean, linestyle=_dashes(line), **line.style)
+        axes.plot(x, mean, **legend[line.label])
         ends = np.clip([mean - deviation, mean + deviation], 0, 100)
         axes.vlines(x, *ends, color=line.style["color"], linewidth=0.6)
+        for heading, point in zip(headings, zip(x, mean, strict=True), strict=True):
+            _annotate(axes, line.mark(heading), point)
     axes.set_xlabel(wrap(series.axis, 2.6))
     _accuracy_axis(axes)
     caption = f"Accuracy against {series.axis}, as mean ± standard deviation over seeds: {series.title}."
@@ -110,7 +148,9 @@ def latency_plot(scenario: Scenario) -> Plot | None:
     if len(shown) < 2:
         return None
     devices = list(dict.fromkeys(contender.values("device")[0] for contender in shown))
-    sheet = Sheet(COLUMN, 2.1 * len(devices), marks(scenario.contenders), legend_of(shown, linestyle=""))
+    notes = population_notes(c.accuracy for c in shown) + busy_notes(shown) + marks(shown)
+    legend = {c.label + BUSY * c.busy: c.style | {"linestyle": ""} for c in shown}
+    sheet = Sheet(COLUMN, 2.1 * len(devices), notes, legend)
     for device, axes in zip(devices, sheet.grid(len(devices)), strict=True):
         for contender in (c for c in shown if c.values("device")[0] == device):
             latency, accuracy = contender.summary("infer_ms").mean, contender.accuracy
@@ -167,6 +207,11 @@ def _place_values(axes: Axes, series: Series) -> dict[str, float]:
 
 def _dashes(line: Contender) -> str:
     return ["-", "--", ":", "-."][line.place % 4]
+
+
+def _annotate(axes: Axes, mark: str, point: tuple[float, float]) -> None:
+    if mark:
+        axes.annotate(mark, point, (3, -1), textcoords="offset points", size=SMALL, va="top")
 
 
 def _cut(everything: Sized, shown: int) -> str:

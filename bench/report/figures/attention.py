@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb, to_rgba
 from numpy.typing import NDArray
 
-from faultgraph.bench.report.figures.matrices import COLOUR_MAP, colour_bar
+from faultgraph.bench.report.figures.matrices import COLOUR_MAP, colour_bar, write_in_cell
 from faultgraph.bench.report.figures.panels import framed
 from faultgraph.bench.report.figures.sheet import LINE, PAGE, SMALL, Plot, Sheet, text_width, wrap
 from faultgraph.bench.report.scenarios import Contender, marks
@@ -191,9 +191,7 @@ def _write_values(axes: Axes, values: NDArray[Any], dark: NDArray[np.bool_]) -> 
     for row, node in np.argwhere(np.isfinite(values)) if values.shape[1] <= 16 else []:
         value = values[row, node]
         text = format(value, "z.2f" if abs(value) < 100 else ".0f" if abs(value) < 1e5 else ".0e")
-        colour = "white" if dark[row, node] else "black"
-        place = (node + 0.5, row + 0.5)
-        axes.text(*place, text.replace("-", "−"), size=SMALL, color=colour, ha="center", va="center_baseline")
+        write_in_cell(axes, row, node, text.replace("-", "−"), dark[row, node])
 
 
 def _spread(values: NDArray[Any]) -> NDArray[Any]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Normalize
 from numpy.typing import NDArray
 
@@ -115,11 +116,13 @@ def _fill(axes: Axes, matrix: Matrix, number_size: float) -> None:
     axes.pcolormesh(matrix.shades, cmap=COLOUR_MAP, vmin=0, vmax=100)
     axes.invert_yaxis()
     for row, column in np.argwhere(np.isfinite(matrix.numbers)) if number_size >= SMALLEST_NUMBER else []:
-        colour = "white" if matrix.shades[row, column] > 60 else "black"
-        text = f"{matrix.numbers[row, column]:.0f}"
-        axes.text(
-            column + 0.5, row + 0.5, text, size=number_size, color=colour, ha="center", va="center_baseline"
-        )
+        text, dark = f"{matrix.numbers[row, column]:.0f}", matrix.shades[row, column] > 60
+        write_in_cell(axes, row, column, text, dark, number_size)
+
+
+def write_in_cell(axes: Axes, row: int, column: int, text: str, dark: bool, size: float = SMALL) -> None:
+    colour = "white" if dark else "black"
+    axes.text(column + 0.5, row + 0.5, text, size=size, color=colour, ha="center", va="center_baseline")
 
 
 def colour_bar(
@@ -129,6 +132,10 @@ def colour_bar(
     left, upper, length = place
     scale = ScalarMappable(Normalize(*ends), COLOUR_MAP)
     bar = sheet.figure.colorbar(scale, sheet.place(left, upper, 0.06, length), ticks=ends, format="%.3g")
+    style_bar(bar, label)
+
+
+def style_bar(bar: Colorbar, label: str) -> None:
     bar.ax.tick_params(labelsize=SMALL, length=1.5, pad=1)
     bar.outline.set(linewidth=0.4)
     bar.set_label(label, size=SMALL, labelpad=1)

@@ -40,7 +40,7 @@ def critical_difference_plot(scenario: Scenario) -> Plot | None:
     height = first_label + step * (half - 0.5) + EDGE
 
     p = p_text(ranking.p).replace("<", "< ")
-    test = f"Friedman p {p if '<' in p else '= ' + p} over {ranking.blocks} test sets"
+    test = f"Friedman p {p if '<' in p else '= ' + p} over {ranking.blocks} independent test sets"
     if ranking.verdict == NOT_ENOUGH_EVIDENCE:
         test += f": {NOT_ENOUGH_EVIDENCE}"
     notes = [f"{test}. CD: critical difference."]

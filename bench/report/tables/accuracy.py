@@ -2,31 +2,33 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
-from faultgraph.bench.errors import UsageError
-from faultgraph.bench.report.evidence import Question, compare
-from faultgraph.bench.report.scenarios import Contender, Scenario, Selection, marks, task_name
-from faultgraph.bench.report.series import Series
+from faultgraph.bench.report.evidence import Question, changes
+from faultgraph.bench.report.scenarios import Contender, Scenario, Selection, marks, settings_text, task_name
 from faultgraph.bench.report.tables.cells import (
-    comparison_columns,
-    comparison_note,
+    busy_notes,
+    device_column,
     interval_cell,
     mean_cell,
     mean_column,
     model_column,
+    points_cell,
+    population_notes,
     spread_note,
+    time_column,
 )
 from faultgraph.bench.results.grouping import TaskKey
 from faultgraph.bench.statistics import too_small_to_rank
+from faultgraph.bench.statistics.outcomes import HELD_OUT
 from faultgraph.bench.tables.table import (
     MISSING,
     Cell,
     Column,
     Table,
     bold_best,
-    measured,
     number,
     percent,
     words,
@@ -35,12 +37,12 @@ from faultgraph.bench.tables.text import count
 
 # A pair of conditions with a longer name than this is headed by keys, which the notes explain.
 LONGEST_PAIR = 16
-_COMPARED = {
-    "differences": "all models from",
-    "graph-free": "graph models from their graph-free control,",
-    "ablation-differences": "ablations from",
+_HEADINGS = {
+    "transfer": "training → test condition",
+    "condition": "held-out condition",
+    "specimen": "fold",
+    "rig": "held-out rig",
 }
-_HEADINGS = {"transfer": "training → test condition", "condition": "held-out condition", "specimen": "fold"}
 
 
 def ranking_table(scenario: Scenario) -> Table:
@@ -52,20 +54,11 @@ def ranking_table(scenario: Scenario) -> Table:
         Column("Rank", [number(rank, ".0f") for rank in ranks]),
         mean_column("Accuracy", ranked),
         Column("95% interval", [interval_cell(c.accuracy.low, c.accuracy.high) for c in ranked]),
-        _test_samples(ranked),
+        *_tested_on(ranked),
     ]
     notes = _notes(scenario, ranked)
-    if population := ranked[0].accuracy.population:
-        notes.insert(1, f"The interval is for the accuracy expected over {population}.")
+    notes[1:1] = population_notes([ranked[0].accuracy])
     return Table(scenario.stem("ranking"), f"Ranking by accuracy (%): {scenario.title()}.", columns, notes)
-
-
-def comparison_table(scenario: Scenario, question: Question, kind: str, *names: str) -> Table:
-    reference, others = question.reference, list(question.answers)
-    columns = [model_column(others), *comparison_columns(question.answers.values())]
-    caption = f"Paired differences of {_COMPARED[kind]} {reference.label}: {scenario.title()}."
-    notes = [comparison_note(f"of {reference.label}"), *marks([reference, *others])]
-    return Table(scenario.stem(kind, *names), caption, columns, notes)
 
 
 def conditions_table(scenario: Scenario) -> Table:
@@ -81,12 +74,14 @@ def summary_table(scenario: Scenario) -> Table:
         Column("Max", bold_best([percent(c.accuracy.max) for c in contenders])),
         Column("Min", bold_best([percent(c.accuracy.min) for c in contenders])),
         mean_column("Mean", contenders),
-        Column("Train (s)", [measured(c.summary("train_s").mean) for c in contenders]),
+        time_column("Train (s)", contenders, "train_s"),
         *device_column(contenders),
-        _test_samples(contenders),
+        *_tested_on(contenders),
     ]
     caption = f"Accuracy (%) over seeds, and the time to train one model: {scenario.title()}."
-    return Table(scenario.stem("summary"), caption, columns, _notes(scenario, contenders))
+    return Table(
+        scenario.stem("summary"), caption, columns, _notes(scenario, contenders) + busy_notes(contenders)
+    )
 
 
 def trials_table(scenario: Scenario, question: Question | None = None) -> Table:
@@ -108,8 +103,15 @@ def trials_table(scenario: Scenario, question: Question | None = None) -> Table:
 def ablation_table(scenario: Scenario, question: Question) -> Table:
     family = [question.reference, *question.answers]
     caption = f"Accuracy (%) of {question.reference.label} and its ablations: {scenario.title()}."
-    name = scenario.stem("ablation", question.reference.name)
-    return _by_task(scenario, family, name, caption)
+    table = _by_task(scenario, family, scenario.stem("ablation", question.reference.name), caption)
+    changed = [settings_text(changes(question.reference, contender)) for contender in family]
+    differences = [Cell(MISSING), *(points_cell(answer.difference) for answer in question.answers.values())]
+    names, *accuracies = table.columns
+    described = [words("Change", (text or MISSING for text in changed))] if any(changed) else []
+    columns = [names, *described, *accuracies, Column("Δ", differences)]
+    return replace(
+        table, columns=columns, notes=[f"Δ: points above {question.reference.label}.", *table.notes]
+    )
 
 
 def transfer_table(scenario: Scenario) -> Table:
@@ -130,9 +132,14 @@ def measures_table(scenario: Scenario) -> Table:
         model_column(contenders),
         mean_column("Balanced", contenders, "balanced_accuracy"),
         mean_column("Macro F1", contenders, "macro_f1"),
+        mean_column("AUROC", contenders, "auroc"),
         Column("Calibration", [mean_cell(c.summary("calibration_error")) for c in contenders]),
     ]
-    notes = [spread_note(scenario), "Calibration: expected calibration error, where lower is better."]
+    notes = [
+        spread_note(scenario),
+        "AUROC: each class against the rest, averaged over classes.",
+        "Calibration: expected calibration error, where lower is better.",
+    ]
     if scenario.values("window_accuracy"):
         columns.append(mean_column("One window", contenders, "window_accuracy"))
         notes.append("One window: accuracy from a single window, for models that score each.")
@@ -141,7 +148,9 @@ def measures_table(scenario: Scenario) -> Table:
             f"Always naming the commonest class scores {leader.summary('majority_baseline').mean:.1%}."
         )
     caption = f"Balanced accuracy and other measures (%): {scenario.title()}."
-    return Table(scenario.stem("measures"), caption, columns, notes + marks(contenders))
+    return Table(
+        scenario.stem("measures"), caption, columns, notes + scenario.dataset.notes + marks(contenders)
+    )
 
 
 def recall_table(scenario: Scenario) -> Table:
@@ -154,38 +163,9 @@ def recall_table(scenario: Scenario) -> Table:
             cells = [percent(mean) for mean in means]
         columns.append(Column(contender.label, cells))
     caption = f"Recall (%) of each class, averaged over all runs: {scenario.title()}."
-    return Table(scenario.stem("recall"), caption, columns, marks(scenario.contenders))
-
-
-def series_table(series: Series) -> Table:
-    lines = series.lines
-    columns = [model_column(lines)]
-    columns += [
-        mean_column(value, [line.get(value) for line in lines.values()]) for value in series.positions
-    ]
-    caption = f"Accuracy (%) against {series.axis}: {series.title}."
-    return Table(series.name, caption, columns, [spread_note(next(iter(lines))), *series.notes])
-
-
-def two_value_table(series: Series) -> Table | None:
-    """The differences between the two values of a setting that leaves the test samples alone."""
-    if len(series.positions) != 2 or any(len(line) != 2 for line in series.lines.values()):
-        return None
-    first, second = series.positions
-    try:
-        comparisons = compare([(line[second], line[first]) for line in series.lines.values()])
-    except UsageError:  # the setting changes the samples, so nothing can be paired
-        return None
-    columns = [model_column(series.lines), *comparison_columns(comparisons)]
-    caption = f"Paired differences of {series.axis}={second} from {series.axis}={first}: {series.title}."
-    notes = [comparison_note(f"with {series.axis}={first}"), *series.notes]
-    return Table(f"{series.name}-differences", caption, columns, notes)
-
-
-def device_column(contenders: Sequence[Contender]) -> list[Column]:
-    """A column of devices if there are several, since their times cannot be compared."""
-    devices = [", ".join(contender.values("device")) for contender in contenders]
-    return [words("Device", (d or MISSING for d in devices))] if len(set(devices) - {""}) > 1 else []
+    return Table(
+        scenario.stem("recall"), caption, columns, scenario.dataset.notes + marks(scenario.contenders)
+    )
 
 
 def _by_task(scenario: Scenario, contenders: Sequence[Contender], name: str, caption: str) -> Table:
@@ -212,8 +192,14 @@ def _trial_cell(accuracy: float | None) -> Cell:
     return Cell("failed") if pd.isna(accuracy) else percent(accuracy)
 
 
-def _test_samples(contenders: Sequence[Contender]) -> Column:
-    return Column("Test samples", [number(c.accuracy.test_samples, ",") for c in contenders])
+def _tested_on(contenders: Sequence[Contender]) -> list[Column]:
+    """The number of test samples, after that of parts or rigs where the split holds those out."""
+    summaries = [contender.accuracy for contender in contenders]
+    units = [unit for unit in HELD_OUT.values() if any(summary.unit == unit for summary in summaries)]
+    return [
+        *(Column(f"Held-out {unit}s", [number(one.units, ",") for one in summaries]) for unit in units),
+        Column("Test samples", [number(one.test_samples, ",") for one in summaries]),
+    ]
 
 
 def _notes(scenario: Scenario, shown: Sequence[Selection]) -> list[str]:
@@ -221,4 +207,4 @@ def _notes(scenario: Scenario, shown: Sequence[Selection]) -> list[str]:
     if len(scenario.by_task) > 1:
         notes.append(f"Overall figures average a seed's {count(len(scenario.by_task), 'task')} first.")
     too_small = too_small_to_rank(scenario.results, scenario.numbers)
-    return [*notes, *marks(shown), *([too_small] if too_small else [])]
+    return [*notes, *scenario.dataset.notes, *marks(shown), *([too_small] if too_small else [])]

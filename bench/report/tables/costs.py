@@ -1,18 +1,12 @@
 """Tables of what the runs cost, and of those that failed."""
 
 from faultgraph.bench.report.scenarios import Contender, Scenario, Selection, marks, task_name
-from faultgraph.bench.report.tables.accuracy import device_column
-from faultgraph.bench.report.tables.cells import model_column
+from faultgraph.bench.report.tables.cells import busy_notes, device_column, model_column, time_column
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.tables.table import Column, Table, measured, number, words
 from faultgraph.bench.tables.text import count
 
-_COSTS = {
-    "Prepare (s)": "preprocess_s",
-    "Train (s)": "train_s",
-    "Latency (ms)": "infer_ms",
-    "Memory (MB)": "peak_memory_mb",
-}
+_TIMES = {"Prepare (s)": "preprocess_s", "Train (s)": "train_s", "Latency (ms)": "infer_ms"}
 
 
 def cost_table(scenario: Scenario) -> Table:
@@ -20,13 +14,16 @@ def cost_table(scenario: Scenario) -> Table:
     columns = [
         model_column(contenders),
         Column("Parameters", [number(c.summary("parameters").mean, ",.0f") for c in contenders]),
-        *(
-            Column(name, [measured(c.summary(cost).mean) for c in contenders])
-            for name, cost in _COSTS.items()
-        ),
+        Column("MFLOPs", [measured(c.summary("flops").mean / 1e6) for c in contenders]),
+        *(time_column(header, contenders, measure) for header, measure in _TIMES.items()),
+        Column("Memory (MB)", [measured(c.summary("peak_memory_mb").mean) for c in contenders]),
         *device_column(contenders),
     ]
-    notes = ["Latency: from one raw sample to its logits. Memory: tensors at the peak of training."]
+    notes = [
+        "MFLOPs: millions of operations in the network's products and convolutions, for one sample.",
+        "Latency: from one raw sample to its logits. Memory: tensors at the peak of training.",
+        *busy_notes(contenders),
+    ]
     if device_column(contenders):
         notes.append("Times on different devices cannot be compared.")
     if (jobs := max(scenario.values("jobs"), default=1)) > 1:

@@ -1,3 +1,5 @@
+import re
+import tomllib
 from itertools import permutations
 
 import numpy as np
@@ -13,6 +15,9 @@ ROLES = {
     "gin_st": {"role": "paper", "source": "The GIN-ST paper"},
     "cheb_topk": {"role": "ablation", "ablates": "sa_lgcn", "source": "The SA-LGCN paper"},
     "ncgcn": {"role": "stand-in", "faithful": False},
+    "no_edges": {"base": "sa_lgcn", "role": "paper", "ablates": "sa_lgcn"},
+    "renamed": {"base": "sa_lgcn", "role": "paper"},
+    "MyNet": {"role": "user"},
     "mlp": {"role": "control"},
     "level": {"role": "control"},
 }
@@ -24,11 +29,21 @@ RECIPE = {"epochs": 8, "lr": 0.001, "batch_size": 64, "schedule": "cosine"}
 def make_study(make_results):
     """`make_results`, with the roles, settings and insides that real runs have.
 
-    `class_names` rename the classes, `rewrite` maps a `Row` to changes to it, and `insides=False` leaves
-    out the curves, embeddings and attention.
+    A variant's label gives its swept values, and the method `dann` sees the target. `class_names` rename the
+    classes, `about` changes the `DatasetInfo`, `rewrite` maps a `Row` to changes to it, `facts` maps a model
+    to more facts of its runs, and `insides=False` leaves out the curves, embeddings and attention.
     """
 
-    def make(accuracies, class_names=None, rewrite=lambda row: {}, insides=True, nodes=10, **options):
+    def make(
+        accuracies,
+        class_names=None,
+        about=(),
+        rewrite=lambda row: {},
+        facts=(),
+        insides=True,
+        nodes=10,
+        **options,
+    ):
         if class_names:
             options["classes"] = len(class_names)
         results = make_results(accuracies, **options)
@@ -38,12 +53,24 @@ def make_study(make_results):
         for name, info in manifest.models.items():
             manifest.models[name] = ModelInfo(**info.model_dump() | ROLES.get(name, {}))
         for row in manifest.rows:
-            row.settings = SETTINGS | ({} if row.model == "level" else RECIPE)
+            row.swept = tomllib.loads(re.sub(r"=([a-z]+)", r'="\1"', row.variant).replace(", ", "\n"))
+            row.variant_keys, row.input = list(row.swept), row.swept.get("input", row.input)
+            row.method = row.swept.get("method", row.method)
+            row.saw_target = row.method == "dann"
+            row.settings = SETTINGS | ({} if row.model == "level" else RECIPE) | row.swept
+            if manifest.models[row.model].base == "sa_lgcn":
+                row.settings = {"graph": "none" if row.model == "no_edges" else "knn", "k": 5} | row.settings
             row.optimistic = row.split == "random"
         manifest.rows = [row.model_copy(update=rewrite(row)) for row in manifest.rows]
+        manifest.datasets = {row.dataset: dataset.model_copy(update=dict(about)) for row in manifest.rows}
+        told = {key: facts[r.model] for r in manifest.rows if r.model in facts for key in [*r.runs, r.cost]}
         models = {row.runs[0]: row.model for row in manifest.rows if row.runs and row.model != "level"}
         with store.locked():
             store.save_manifest(manifest)
+            for key, more in told.items():
+                record = store.load(key)
+                record.facts.update(more)
+                store.save(key, record)
             for index, (key, model) in enumerate(models.items() if insides else []):
                 record = store.load(key)
                 labels = np.arange(min(options.get("samples", 100), 200)) % len(dataset.classes)
@@ -80,7 +107,7 @@ def awkward(make_study):
 @pytest.fixture(scope="session")
 def crowded(make_study):
     """20 models, 20 classes and 12 transfer pairs."""
-    names = [*ROLES, "gin", "a_model_with_a_very_long_name_indeed", *(f"model_{n}" for n in range(12))]
+    names = [*ROLES, "gin", "a_model_with_a_very_long_name_indeed", *(f"model_{n}" for n in range(9))]
     return make_study(
         {
             name: lambda row, best=1 - place / 30: best - (row.snr_db is not None) / 4 - row.seed / 50
@@ -93,6 +120,33 @@ def crowded(make_study):
         seeds=2,
         samples=60,
         infer_ms={name: 0.2 * 1.3**place for place, name in enumerate(names)},
+    )
+
+
+@pytest.fixture(scope="session")
+def experiment_section(make_study):
+    """Methods, an ablation, two swept settings and corruptions on two data sets, of which one has a trap."""
+    best = {
+        ("sa_lgcn", "method=erm"): 0.7,
+        ("sa_lgcn", "method=dann"): 0.97,
+        ("no_edges", "method=dann"): 0.9,
+    }
+    best |= {("mlp", "method=erm"): 0.75, ("mlp", "method=dann"): 0.45, "MyNet": 0.8}
+    best |= {
+        ("gin_st", f"k={k}, method={m}"): a + k / 50
+        for k in (2, 4, 8)
+        for m, a in [("erm", 0.5), ("dann", 0.7)]
+    }
+    return make_study(
+        {name: lambda row, a=a: a - len(row.corruption) / 50 - row.seed / 100 for name, a in best.items()},
+        about={"traps": ["Class <b> alone is clipped."], "notes": ["Rig c has no ball fault to test."]},
+        rewrite=lambda row: {"dataset": "pump" if row.train_on == "c" else "cwru"},
+        facts={"sa_lgcn": {"busy": True, "flops": 12_340_000}},
+        tasks=[("a", "b"), ("b", "a"), ("c", "a")],
+        split="transfer",
+        snrs=[None, 0, ("pink", 0), ("pink", -4), ("dead_sensor:x", None)],
+        infer_ms={"sa_lgcn": 2, "no_edges": 1.5, "mlp": 0.2, "MyNet": 1, "gin_st": 3},
+        insides=False,
     )
 
 

@@ -7,10 +7,10 @@ from faultgraph.bench.report.scenarios import scenarios_of
 from faultgraph.bench.report.series import sweep_series
 from faultgraph.bench.report.tables.accuracy import (
     conditions_table,
-    series_table,
     summary_table,
     trials_table,
 )
+from faultgraph.bench.report.tables.series import series_table
 from faultgraph.bench.statistics import compare_with
 
 LEADER, EVIDENCE, GRAPH, LEVEL = range(4)
@@ -25,16 +25,6 @@ def texts(table):
     return [[cell.text for cell in row] for row in table.rows]
 
 
-def by_input(row):
-    if not row.variant:
-        return {}
-    return {
-        "input": row.variant.removeprefix("input="),
-        "swept": {"input": row.variant.removeprefix("input=")},
-        "variant_keys": ["input"],
-    }
-
-
 @pytest.mark.parametrize(
     ("accuracies", "question", "answer"),
     [
@@ -42,8 +32,8 @@ def by_input(row):
         ({"a": 1.0, "b": 1.0, "c": 0.5}, LEADER, "a and b tie at 100.0%."),
         ({"a": [1.0, None, 1.0], "b": 0.5}, LEADER, "b, at 50.0%."),
         ({"a": None}, LEADER, "None."),
-        ({"a": 0.9, "b": 0.89, "c": 0.4}, EVIDENCE, "1 of 2 against the leader, a."),
-        ({"a": 0.9, "b": 0.89}, EVIDENCE, "None of 1 against the leader, a."),
+        ({"a": 0.9, "b": 0.89, "c": 0.4}, EVIDENCE, "The leader, a, beats 1 of 2 other models."),
+        ({"a": 0.9, "b": 0.89}, EVIDENCE, "The leader, a, beats none of 1 other model."),
         ({"sa_lgcn": 0.95, "mlp": 0.6}, GRAPH, "Yes: sa_lgcn beats the control."),
         ({"sa_lgcn": 0.91, "mlp": 0.9}, GRAPH, "Not enough evidence that it did."),
         ({"sa_lgcn": 0.6, "mlp": 0.95, "cnn": 1.0}, GRAPH, "No."),
@@ -58,6 +48,39 @@ def by_input(row):
 )
 def test_answers(scenario_of, accuracies, question, answer):
     assert answers(scenario_of(accuracies, samples=200))[question].short == answer
+
+
+def test_a_baseline_can_lose(scenario_of):
+    scenario = scenario_of({"a": 0.95, "b": 0.6, "c": 0.3}, baseline="b", samples=200)
+    assert answers(scenario)[EVIDENCE].short == "The baseline, b, beats 1 of 2 other models and loses to 1."
+
+
+def test_a_users_model_that_builds_its_graph_counts_as_a_graph_model(scenario_of):
+    answer = answers(scenario_of({"MyNet": 0.95, "mlp": 0.6}, facts={"MyNet": {"uses_graph": True}}))[GRAPH]
+    assert (answer.short, answer.left_out) == ("Yes: MyNet beats the control.", "")
+
+
+@pytest.mark.parametrize("others", [{}, {"mlp": 0.6}, {"mlp": 0.6, "sa_lgcn": 0.6}])
+def test_a_model_that_may_build_a_graph_is_named_and_not_counted(scenario_of, others):
+    answer = answers(scenario_of({"MyNet": 0.95} | others))[GRAPH]
+    assert answer.short.startswith("Not")
+    assert "no graph was seen in MyNet" in answer.left_out
+    assert ("differs from the control by +35.0" in answer.left_out) == bool(others)
+
+
+def test_a_graph_model_without_a_control_of_its_method_is_named(scenario_of):
+    scenario = scenario_of({("sa_lgcn", "method=erm"): 0.6, ("sa_lgcn", "method=dann"): 0.95, "mlp": 0.6})
+    answer = answers(scenario)[GRAPH]
+    assert answer.short == "Not enough evidence that it did."
+    assert "sa_lgcn (method=dann)§" in answer.left_out
+
+
+def test_held_out_parts_are_the_evidence_of_a_specimen_split(scenario_of):
+    scenario = scenario_of({"a": 0.9, "b": 0.5}, split="specimen", tasks=[("others", "fold 1")])
+    found, table = answers(scenario), summary_table(scenario)
+    assert "4 held-out parts" in found[LEADER].detail
+    assert "it takes 6 held-out parts" in found[EVIDENCE].detail
+    assert (table.columns[-2].header, texts(table)[0][-2]) == ("Held-out parts", "4")
 
 
 def test_one_seed_supports_no_difference(scenario_of):
@@ -76,7 +99,7 @@ def test_a_named_baseline_gets_holm_and_a_leader_the_correction_for_all_pairs(sc
 
 def test_controls_and_ablations_meet_only_the_variant_with_their_input(scenario_of):
     accuracies = {("sa_lgcn", "input=time"): 0.4, ("sa_lgcn", "input=fft"): 0.9, "cheb_topk": 0.9, "mlp": 0.9}
-    scenario = scenario_of(accuracies, rewrite=by_input)
+    scenario = scenario_of(accuracies)
     [control] = evidence.against_graph_free(scenario)
     assert {contender.name for contender in control.answers} == {"sa_lgcn (input=fft)", "cheb_topk"}
     assert [question.reference.name for question in evidence.ablations(scenario)] == ["sa_lgcn (input=fft)"]

@@ -5,6 +5,7 @@ import pytest
 from matplotlib import font_manager
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.colors import to_rgb
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from scipy.spatial.distance import pdist
 from sklearn.metrics import confusion_matrix
@@ -13,9 +14,12 @@ from faultgraph.bench.report import palette
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.contents import Contents
 from faultgraph.bench.report.drawing import figure_labels
+from faultgraph.bench.report.figures.accuracy import series_plot
+from faultgraph.bench.report.figures.heat_maps import sweep_maps
 from faultgraph.bench.report.figures.matrices import confusion_plot, transfer_plot
 from faultgraph.bench.report.figures.sheet import Plot, figure_style, fonts_for
 from faultgraph.bench.report.scenarios import scenarios_of
+from faultgraph.bench.report.series import sweep_series
 from faultgraph.bench.report.showcase import Showcase
 
 # Machado, Oliveira and Fernandes (2009), on linear RGB: protanopia, deuteranopia and tritanopia.
@@ -33,16 +37,9 @@ def smallest(make_study):
 
 @pytest.fixture(scope="module")
 def swept(make_study):
-    def rewrite(row):
-        key, value = row.variant.split("=")
-        changes = {"swept": {key: int(value)}} if key == "k" else {"swept": {key: value}, "input": value}
-        return changes | {"variant_keys": [key]}
-
     accuracies = {("sa_lgcn", f"k={k}"): 0.5 + k / 200 for k in (1, 2, 4, 8, 16, 32, 64)}
     accuracies |= {("gin_st", "input=fft"): 0.9, ("gin_st", "input=time"): [0.5, None]}
-    return make_study(
-        accuracies, rewrite=rewrite, seeds=2, samples=20, nodes=100, snrs=[None, *range(-10, 11, 2)]
-    )
+    return make_study(accuracies, seeds=2, samples=20, nodes=100, snrs=[None, *range(-10, 11, 2)])
 
 
 def misplaced(plot, monkeypatch):
@@ -74,10 +71,14 @@ def misplaced(plot, monkeypatch):
         ("awkward", "trials critical-difference curves confusion tsne-models kept-nodes-sa_lgcn"),
         ("crowded", "trials transfer critical-difference noise latency curves confusion tsne-models"),
         ("swept", "noise sweep-k sweep-input confusion-inputs-gin_st tsne-inputs-gin_st"),
+        ("experiment_section", "methods-cwru corruptions-cwru noise-pink-cwru heat-map-k-method-cwru"),
     ],
 )
 def test_no_text_overlaps_or_is_cut_off(study, expected, request, monkeypatch):
     results = request.getfixturevalue(study)
+    if study == "experiment_section":
+        monkeypatch.setattr("faultgraph.bench.report.contents.MOST_DRAWN", 1)
+        monkeypatch.setattr("faultgraph.bench.report.contents.MOST_DETAILED", 0)
     with figure_style(figure_labels(results.manifest)):
         items = (item for _, items in Contents(results, Choices()).sections() for item in items)
         faults = {item.name: misplaced(item, monkeypatch) for item in items if isinstance(item, Plot)}
@@ -113,6 +114,25 @@ def test_transfer_has_training_conditions_as_rows(make_study):
             (0, 1): 90,
             (1, 0): 40,
         }
+
+
+def test_a_heat_map_has_one_setting_as_rows_and_the_other_as_columns(make_study):
+    accuracies = {("m", f"k={k}, hidden={h}"): (10 * k + h) / 100 for k in (3, 5) for h in (8, 16, 32)}
+    with figure_style([]):
+        [plot] = sweep_maps(scenarios_of(make_study(accuracies, insides=False, seeds=1)))
+    axes = plot.sheet.figure.axes[0]
+    assert (axes.get_ylabel(), axes.get_xlabel()) == ("k", "hidden")
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["8", "16", "32"]
+    assert np.allclose(axes.collections[0].get_array(), [[38, 46, 62], [58, 66, 82]])
+
+
+def test_the_variants_in_a_sweeps_figure_differ_in_colour_and_marker(make_study):
+    accuracies = {("m", f"k={k}, hidden={h}"): 0.9 for k in (3, 5) for h in range(1, 9)}
+    series = next(sweep_series(scenarios_of(make_study(accuracies, insides=False, seeds=1))))
+    with figure_style([]):
+        lines = series_plot(series).sheet.figure.axes[0].lines
+    for look in (Line2D.get_color, Line2D.get_marker, lambda line: line.get_xdata()[0]):
+        assert len(set(map(look, lines))) == 8
 
 
 def test_a_model_keeps_its_own_look_in_every_scenario(crowded):

@@ -36,3 +36,16 @@ def test_labels_marks_and_causes_are_printed_as_they_are(awkward):
 
 def test_control_characters_do_not_reach_the_terminal(make_study):
     assert "\x1b" not in printed(make_study({"a\x1b[2J": 0.9}, insides=False))
+
+
+def test_traps_harm_and_whatever_was_left_out_stand_beside_the_result(experiment_section):
+    text = " ".join(printed(experiment_section).split())
+    assert text.count("Trap in the data: Class <b> alone is clipped.") == 2
+    for part in [
+        "Harmed: mlp (method=dann)§",
+        "no graph was seen in MyNet",
+        "no ball fault",
+        "* Timed while",
+    ]:
+        assert part in text
+    assert "dead_sensor:x" in text
