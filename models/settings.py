@@ -17,11 +17,17 @@ REQUIRED = inspect.Parameter.empty
 
 Width = Annotated[int, Ge(4), Le(8192)]
 Depth = Annotated[int, Ge(1), Le(32)]
+Heads = Annotated[int, Ge(1), Le(64)]
 Order = Annotated[int, Ge(0), Le(8)]
 Dropout = Annotated[float, Ge(0), Lt(1)]
 
 _CONFIG = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, arbitrary_types_allowed=True)
 _SCALAR = Annotated[StrictBool | int | float | bool | str | None, Field(union_mode="left_to_right")]
+
+
+def require_whole_heads(hidden: int, heads: int) -> None:
+    if hidden % heads:
+        raise ModelError(f"hidden={hidden} must be a multiple of heads={heads}.")
 
 
 def unknown_name(kind: str, name: str, choices: Iterable[str]) -> str:

@@ -7,13 +7,18 @@ import numpy as np
 
 from faultgraph.models.catalogue.spec import ModelSpec
 from faultgraph.models.errors import ModelError
+from faultgraph.models.inputs.features import Features
 
 
 class Estimator:
-    """A scikit-learn classifier on packed features. It sees the nodes' mean, unless it `takes_nodes`."""
+    """A classifier in scikit-learn's style, on packed features.
 
-    def __init__(self, model: Any, num_classes: int) -> None:
-        self.model, self.num_classes = model, num_classes
+    It sees the mean of the nodes, unless it has `takes_nodes`, or `takes_signals` for time input as
+    `[batch, sensors, points]`.
+    """
+
+    def __init__(self, model: Any, num_classes: int, features: Features | None) -> None:
+        self.model, self.num_classes, self.features = model, num_classes, features
 
     def fit(self, x: np.ndarray, y: np.ndarray) -> "Estimator":
         self.model.fit(self._input(x), y)
@@ -26,18 +31,31 @@ class Estimator:
         return probabilities
 
     def _input(self, x: np.ndarray) -> np.ndarray:
-        return x if getattr(self.model, "takes_nodes", False) else x.mean(1, dtype=np.float64)
+        if getattr(self.model, "takes_nodes", False):
+            return x
+        if not getattr(self.model, "takes_signals", False):
+            return x.mean(1, dtype=np.float64)
+        if self.features is not None and self.features.sensors == "nodes":
+            return x
+        sensors = 1 if self.features is None else self.features.channels
+        return x.reshape(*x.shape[:2], sensors, -1).swapaxes(1, 2).reshape(len(x), sensors, -1)
 
     @property
     def parameters(self) -> int:
-        """The number of nodes in the fitted trees."""
+        """The number of fitted coefficients, or of nodes in the fitted trees."""
         last = self.model[-1] if hasattr(self.model, "steps") else self.model
-        return sum(int(tree.tree_.node_count) for tree in getattr(last, "estimators_", ()))
+        nodes = sum(int(tree.tree_.node_count) for tree in getattr(last, "estimators_", ()))
+        return nodes or np.size(getattr(last, "coef_", ()))
 
 
 def build_estimator(
-    spec: ModelSpec, num_classes: int, settings: Mapping[str, Any] | None = None, seed: int = 0
+    spec: ModelSpec,
+    num_classes: int,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    features: Features | None = None,
 ) -> Estimator:
+    """A new estimator. Without `features`, a sample is taken to have one sensor."""
     if not spec.estimator:
         raise ModelError(f"{spec.name} is a network; build it with build_network.")
-    return Estimator(spec.build(seed, num_classes, spec.validate(settings or {})), num_classes)
+    return Estimator(spec.build(seed, num_classes, spec.validate(settings or {})), num_classes, features)

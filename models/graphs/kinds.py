@@ -19,7 +19,7 @@ _FLAT_BANDWIDTH = 1e15  # so wide that no neighbour's weight underflows to "no e
 
 @dataclass(frozen=True)
 class GraphSettings:
-    graph: Literal["knn", "radius", "path", "complete", "random", "none"] = "knn"
+    graph: Literal["knn", "cosine", "radius", "path", "complete", "random", "none"] = "knn"
     k: Annotated[int, Ge(1)] = 5
     weighted: bool = True
     radius: Annotated[float, Gt(0)] = 1.0
@@ -29,13 +29,14 @@ class GraphBuilder(nn.Module):
     """`[graphs, nodes, features]` to a symmetric adjacency without self-loops, constant for autograd.
 
     knn       each node's k nearest others
+    cosine    the same by cosine similarity: knn on nodes of unit length
     radius    pairs no further apart than `radius` times the graph's mean distance
     path      consecutive nodes
     complete  every pair
     random    each node's k random others: one graph for all samples, drawn and saved with the weights
     none      no edge
 
-    Weights are exp(-d^2 / 2z^2), with z the mean distance of neighbours (knn) or of all pairs (the others).
+    Weights are exp(-d^2 / 2z^2), with z the mean distance of neighbours (knn, cosine) or else of all pairs.
     """
 
     key: Tensor
@@ -51,7 +52,7 @@ class GraphBuilder(nn.Module):
         return f"{self.kind}, k={self.k}, weighted={self.weighted}"
 
     def require_nodes(self, nodes: int) -> None:
-        if self.kind in ("knn", "random") and self.k >= nodes:
+        if self.kind in ("knn", "cosine", "random") and self.k >= nodes:
             cure = "lower k or raise nodes" if nodes > 1 else "raise nodes or set graph=none"
             raise ModelError(f"k={self.k} needs at least {self.k + 1} nodes per graph, got {nodes}; {cure}.")
 
@@ -60,7 +61,9 @@ class GraphBuilder(nn.Module):
         self.require_nodes(nodes)
         if self.kind == "none" or nodes == 1:
             return x.new_zeros(x.shape[0], nodes, nodes)
-        if self.kind == "knn":
+        if self.kind == "cosine":
+            x = nn.functional.normalize(x, dim=-1, eps=1e-30)
+        if self.kind in ("knn", "cosine"):
             return knn_graph(x, self.k) if self.weighted else knn_graph(x, self.k, _FLAT_BANDWIDTH).ceil()
         if self.kind == "radius":
             weights = knn_graph(x, nodes - 1)

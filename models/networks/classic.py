@@ -3,28 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
 
-from annotated_types import Ge, Le
 from torch import nn
 
 from faultgraph.models.catalogue.registry import register_model
-from faultgraph.models.errors import ModelError
 from faultgraph.models.layers.convolutions import GATConv, GCNConv, GINConv, SAGEConv
 from faultgraph.models.layers.nodes import NodeNorm
 from faultgraph.models.layers.polynomial import PolynomialConv
 from faultgraph.models.networks.blocks import Block, BlockNetwork, BlockSettings
 from faultgraph.models.networks.papers import GIN_ST_RECIPE, SA_LGCN_RECIPE
-from faultgraph.models.settings import Order
+from faultgraph.models.settings import Heads, Order, require_whole_heads
 
 
 @dataclass(frozen=True)
 class AttentionSettings(BlockSettings):
-    heads: Annotated[int, Ge(1), Le(64)] = 1
+    heads: Heads = 1
 
     def __post_init__(self) -> None:
-        if self.hidden % self.heads:
-            raise ModelError(f"hidden={self.hidden} must be a multiple of heads={self.heads}.")
+        require_whole_heads(self.hidden, self.heads)
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,10 @@ NETWORKS = [name for name in list_models() if not find_model(name).estimator]
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_network_passes(name):
-    # At its default size. The slowest one gets fewer and shorter windows.
-    report = check_model(name, **({"window": 256, "nodes": 4} if name == "dca_bigru" else {}))
+    # At its default size. The slowest ones get fewer and shorter windows.
+    report = check_model(
+        name, **({"window": 256, "nodes": 2} if name in ("dca_bigru", "resnet18", "transformer") else {})
+    )
     assert report.uses_edges is (True if "graph" in find_model(name).settings else None)
 
 

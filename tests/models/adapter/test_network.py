@@ -171,7 +171,7 @@ def test_every_network_takes_several_sensors_and_explains_itself(name, sensors):
     features = create_features("envelope", nodes=2, channels=3, sensors=sensors)
     settings = {"hidden": 8} if "hidden" in find_model(name).settings else {}
     network, x = build(name, features, **settings), batch(features)
-    windowed = name in ("cnn", "wdcnn", "dca_bigru")
+    windowed = name in ("cnn", "wdcnn", "dca_bigru", "resnet18", "transformer")
     assert network.per_window == (windowed and sensors == "features")
     assert network(x).logits.shape == ((4, 2, 3) if network.per_window else (4, 3))
     assert network.uses_graph == (not windowed and name != "mlp")

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[3]
 ROLES = {
     "paper": "gin_st sa_lgcn",
     "ablation": "cheb_sagpool cheb_topk lgcn_diffpool lgcn_topk uwg_gin_st wg_gin",
-    "baseline": "chebynet cnn dca_bigru gat gcn gin graphsage mrf_gcn wdcnn",
+    "baseline": "chebynet cnn dca_bigru gat gcn gin graphsage minirocket mrf_gcn resnet18 transformer wdcnn",
     "stand-in": "latent_gcn ncgcn res_gat",
     "control": "forest level mlp",
 }

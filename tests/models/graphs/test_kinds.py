@@ -9,7 +9,7 @@ from faultgraph.models.errors import ModelError
 from faultgraph.models.graphs.kinds import GraphBuilder, GraphSettings
 from faultgraph.models.ops import legendre_basis
 
-KINDS = ["knn", "radius", "path", "complete", "random", "none"]
+KINDS = ["knn", "cosine", "radius", "path", "complete", "random", "none"]
 
 
 def builder(seed=0, **settings):
@@ -41,6 +41,17 @@ def test_edges_and_weights_agree_with_scipy(kind, weighted, nodes, seed):
     np.testing.assert_allclose(graphs(torch.tensor(points)[None])[0], expected, atol=1e-5)
 
 
+@given(weighted=st.booleans(), seed=st.integers(0, 1000))
+def test_cosine_neighbours_agree_with_scipy_whatever_the_nodes_lengths(weighted, seed):
+    generator = np.random.default_rng(seed)
+    points = generator.normal(size=(9, 4)) * 10 ** generator.uniform(-8, 8, (9, 1))
+    distances = np.sqrt(2 * squareform(pdist(points, "cosine")))
+    nearest = np.isin(distances.argsort(1).argsort(1), [1, 2, 3])
+    weights = np.exp(-(distances**2) / (2 * distances[nearest].mean() ** 2)) if weighted else 1
+    found = builder(graph="cosine", k=3, weighted=weighted)(torch.tensor(points).float()[None])[0]
+    np.testing.assert_allclose(found, (nearest | nearest.T) * weights, atol=1e-5)
+
+
 def test_an_outlier_keeps_its_unweighted_edges():
     x = torch.randn(1, 200, 3, generator=torch.Generator().manual_seed(0))
     x[0, 0] = 1e4
@@ -65,10 +76,10 @@ def test_one_pass_equals_two(kind, weighted):
     basis, adjacency = graphs.with_basis(x, 2, "chebyshev", True)
     torch.testing.assert_close(adjacency, graphs(x))
     torch.testing.assert_close(basis, legendre_basis(adjacency, x, 2, "chebyshev", True))
-    assert graphs(torch.ones(1, 10, 7)).isfinite().all()
+    assert graphs(torch.ones(2, 10, 7) * torch.arange(2).view(2, 1, 1)).isfinite().all()
 
 
-@pytest.mark.parametrize("kind", ["knn", "random"])
+@pytest.mark.parametrize("kind", ["knn", "cosine", "random"])
 def test_too_few_nodes_give_the_limit(kind):
     with pytest.raises(ModelError, match="k=12 needs at least 13 nodes per graph, got 10"):
         builder(graph=kind, k=12)(torch.randn(1, 10, 3))

@@ -1,11 +1,13 @@
+import math
+
 import pytest
 import torch
 
-from faultgraph.models import create_model
+from faultgraph.models import create_features, create_model
 from faultgraph.models.errors import ModelError
 from faultgraph.models.networks.dca_bigru import MetaACON
 
-SHORTEST = {"cnn": 26, "wdcnn": 256, "dca_bigru": 40}
+SHORTEST = {"cnn": 26, "wdcnn": 256, "dca_bigru": 40, "resnet18": 33, "transformer": 32}
 
 
 @pytest.mark.parametrize(("name", "length", "published"), [("cnn", 1024, 181_642), ("wdcnn", 2048, 54_510)])
@@ -30,6 +32,25 @@ def test_a_call_averages_windows_that_are_judged_alone(name):
     alone = torch.stack([model(x[:, [window]]) for window in range(3)], 1)
     torch.testing.assert_close(model.output(x).logits, alone)
     torch.testing.assert_close(model(x), alone.mean(1))
+
+
+@pytest.mark.parametrize("name", ["resnet18", "transformer"])
+@pytest.mark.parametrize(("input", "classes"), [("fft", 2), ("fft", 10), ("time", 4)])
+def test_training_starts_near_the_loss_of_chance(name, input, classes):
+    torch.manual_seed(0)
+    x = create_features(input, nodes=1)(torch.randn(2 * classes, 1, 1, 1024))
+    logits = create_model(name, x.shape[-1], classes)(x)
+    loss = torch.nn.functional.cross_entropy(logits, torch.arange(len(x)) % classes)
+    assert loss.item() == pytest.approx(math.log(classes), rel=0.3)
+
+
+def test_resnet18_has_the_layers_of_its_paper():
+    layers = [
+        each for each in create_model("resnet18", 512, 10).modules() if isinstance(each, torch.nn.Conv2d)
+    ]
+    main = [(each.out_channels, each.kernel_size[1]) for each in layers if each.kernel_size[1] > 1]
+    assert main == [(64, 7), *((width, 3) for width in (64, 128, 256, 512) for _ in range(4))]
+    assert [each.out_channels for each in layers if each.stride[1] == 2] == [64, 128, 128, 256, 256, 512, 512]
 
 
 def test_meta_acon_follows_its_formula():
