@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+import uuid
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,19 +13,23 @@ from faultgraph.bench.errors import UsageError
 
 # A study of the most runs, each with a dozen rows, stays below this.
 MAX_DOCUMENT_BYTES = 2 << 30
+PARTIAL_FILES = ".faultgraph-*.partial"
 
 Document = TypeVar("Document", bound=BaseModel)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """`path` ends up with its old content or the new one, whatever happens in between."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+def write_atomically(path: Path, content: bytes, durable: bool = True) -> None:
+    """`path` ends up with its old content or the new one: after a kill and, if `durable`, a power cut."""
+    partial = path.with_name(PARTIAL_FILES.replace("*", uuid.uuid4().hex))
     try:
         with partial.open("wb") as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:  # a full disk names no file
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
 

@@ -1,7 +1,8 @@
 """A study from start to end: plan it, run what is missing, and write the results."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -11,23 +12,29 @@ import torch
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
+from faultgraph.bench.code.definitions import is_current
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.execution.resources import Resources
-from faultgraph.bench.execution.worker import Failure, Parcel
+from faultgraph.bench.execution.worker import Failure
 from faultgraph.bench.execution.workers import Finished, Workers
 from faultgraph.bench.hardware.environment import describe_environment
-from faultgraph.bench.report.build import remove_outdated_report, update_report
+from faultgraph.bench.report.build import remove_outdated_report, remove_report, update_report
 from faultgraph.bench.results.manifest import Manifest
+from faultgraph.bench.results.records import Record
 from faultgraph.bench.results.store import Store
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.study import rows
+from faultgraph.bench.study.config import StudyConfig
 from faultgraph.bench.study.plan import Plan
 from faultgraph.bench.study.study import Study
 from faultgraph.bench.tables.spreadsheet import csv_bytes
 from faultgraph.bench.tables.text import count
+from faultgraph.bench.training.checkpoints import Checkpoints
 from faultgraph.bench.training.cost import Cost
+from faultgraph.bench.training.fit import Fit
 from faultgraph.bench.training.probe import Probe
 from faultgraph.bench.training.run import Run
+from faultgraph.models.inputs.registry import find_input
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +47,7 @@ def run(
     jobs: int | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
+    time_limit: float | None = None,
     fresh: bool = False,
     dry_run: bool = False,
     report: bool = True,
@@ -51,7 +59,7 @@ def run(
     written, and the rows are the runs. The other options are those of `faultgraph run`.
     """
     study = study if isinstance(study, Study) else Study.load(study)
-    runner = Runner(study, out, Resources(device, jobs, threads, scheduler), fresh)
+    runner = Runner(study, out, Resources(device, jobs, threads, scheduler, time_limit), fresh)
     if dry_run:
         return runner.listing()
     command = f"run({study!r})  # from faultgraph.bench import Study, run"
@@ -59,92 +67,133 @@ def run(
 
 
 class Runner:
+    """A planned study and its result folder."""
+
     def __init__(self, study: Study, out: str | Path, resources: Resources, fresh: bool = False) -> None:
         self.resources, self.fresh, self.store = resources, fresh, Store(out)
-        self.device = torch.device(resources.devices()[0])
-        self.plan = Plan(study, self.device)
-        self.runs = self.plan.runs()
-        self.outcomes = rows.Outcomes({}, {})
-        self._cost = cache(self._cost_of)
+        self.checkpoints = Checkpoints(resources.threads)
+        self.plan = Plan(StudyConfig(study), torch.device(resources.devices()[0]), resources.threads)
+        self.runs, self.status = self.plan.runs(), rows.RunStatus()
+        _, threads = resources.share(len(self.runs))
+        machine = resources.scheduler or describe_environment(self.plan.device)["hardware"]
+        self._cost_key = cache(lambda fit: self.plan.keys.cost(fit, [machine, threads]))
+        self._reads: set[tuple[str, str | None]] = set()
 
     def listing(self) -> pd.DataFrame:
         """One row per run, and whether it is already stored."""
+        missing = {run.key for run in self._missing_runs()}
         listed = {
-            run.key: rows.describe_run(cell, fold, candidate, run)
+            trial.fit.key: rows.describe_trial(trial)
             | {
-                "seed": run.seed,
-                "train_samples": len(run.task.train),
-                "test_samples": sum(map(len, run.task.tests.values())),
-                "stored": not self.fresh and self.store.find(run.key) is not None,
+                "seed": trial.fit.seed,
+                "train_samples": len(trial.fit.task.train),
+                "test_samples": sum(len(score.samples) for score in dict(trial.scores).values()),
+                "stored": trial.fit.key not in missing,
+                "checkpoint": not self.fresh and self.checkpoints.has(trial.fit.key),
             }
-            for cell in self.plan.cells
-            for fold, trials in enumerate(cell.runs)
-            for candidate, seeds in enumerate(trials)
-            for run in seeds
+            for trial in self.plan.trials
         }
         return pd.DataFrame(listed.values())
 
     def complete(self, command: str, console: Console, report: bool = True) -> StudyResults:
+        self.store.require_own(["results.csv", *["search.csv"] * bool(self.plan.config.scope.search)])
         with self.store.locked():
-            missing = [run for run in self.runs if not self._recall(run)]
+            missing = self._missing_runs()
             if stored := len(self.runs) - len(missing):
                 log.info("%d of %d runs are already stored in %s.", stored, len(self.runs), self.store.folder)
             if missing or self._missing_costs():
                 with self.resources.workers(self.plan, len(self.runs), len(missing)) as workers:
-                    seconds = self._probe(workers, missing)
-                    self._announce(len(missing), workers.parcel)
-                    if workers.parcel.jobs > 1:
-                        missing = self._longest_first(missing, seconds)
-                    self._keep(workers.perform(missing), len(missing), "Training", console)
+                    self._collect(self._perform(workers, missing), len(missing), "Running", console)
                     costs = self._missing_costs()
-                    self._keep(workers.perform(costs, alone=True), len(costs), "Timing", console)
+                    self._collect(workers.perform(costs, alone=True), len(costs), "Timing", console)
+            if changed := sorted(name for name, digest in self._reads if not is_current({name: digest})):
+                log.warning("%s is not as some runs read it. Repeat the command to redo them.", changed[0])
             results = self._write(command)
             remove_outdated_report(results)
             if report:
                 update_report(results)
         return results
 
-    def _announce(self, runs: int, parcel: Parcel) -> None:
-        if runs:
-            hardware = f"{parcel.jobs} at a time on {parcel.device.partition(':')[0]}"
+    def _missing_runs(self) -> list[Run]:
+        """The runs that the folder lacks in whole or in part, each told which of its scores are there."""
+        missing = []
+        for run in self.runs:
+            if record := self._stored(run.key):
+                self.status.losses[run.key] = record.facts["validation_loss"]
+                stored = frozenset(name.removesuffix("/probabilities") for name in record.arrays)
+                if all(score.group in stored for score in run.scores):
+                    continue
+                run = replace(run, stored=stored, weights=record.facts["weights"])
+            missing.append(run)
+        return missing
+
+    def _stored(self, key: str) -> Record | None:
+        record = None if self.fresh else self.store.find(key)
+        return record if record and self.checkpoints.is_valid(key, record) else None
+
+    def _perform(self, workers: Workers, missing: list[Run]) -> Finished:
+        ready = {run.key for run in missing if not self.fresh and self.checkpoints.has(run.key)}
+        untrained = [run for run in missing if run.key not in ready]
+        seconds = self._probe(workers, [run.fit for run in untrained])
+        bases = {run.fit.base.key: Run(run.fit.base) for run in untrained if run.fit.base}
+        # Before anything trains, so that what is being redone cannot come back if this command stops.
+        outdated = {run.key for run in missing if not run.stored}
+        if self.fresh:
+            outdated |= {*bases, *(self._cost_key(run.fit) for run in missing)}
+            for key in outdated:
+                self.checkpoints.remove(key)
+        self._retire(outdated)
+        self._announce(len(untrained), len(ready), workers)
+
+        if workers.shared.jobs > 1:
+            untrained = _longest_first(untrained, seconds)
+        planned = {run.key for run in missing}
+        first = [run for key, run in bases.items() if key not in planned and not self.checkpoints.has(key)]
+        # Those with a checkpoint lead, or the new ones might push it out of the cache.
+        first += [run for run in missing if run.key in ready] + [run for run in untrained if not run.fit.base]
+        for runs in (first, [run for run in untrained if run.fit.base]):
+            for job, outcome in workers.perform(self._with_checkpoints(runs)):
+                if isinstance(outcome, Record) and (checkpoint := outcome.group("checkpoint")):
+                    self.checkpoints.save(job.key, Record(outcome.facts, checkpoint))
+                if job.key in planned:
+                    yield job, outcome
+
+    def _with_checkpoints(self, runs: list[Run]) -> Iterator[Run]:
+        for run in runs:
+            checkpoint = self.checkpoints.find(run.key)
+            base = self.checkpoints.find(run.fit.base.key) if run.fit.base else None
+            yield replace(run, checkpoint=checkpoint, base=base)
+
+    def _announce(self, untrained: int, ready: int, workers: Workers) -> None:
+        if ready:
+            log.info("Scoring %s from the cache.", count(ready, "checkpoint"))
+        if untrained:
+            shared = workers.shared
+            hardware = f"{shared.jobs} at a time on {shared.device.partition(':')[0]}"
             log.info(
-                "Training %s, %s with %s each.", count(runs, "run"), hardware, count(parcel.threads, "thread")
+                "Training %s, %s with %s each.",
+                count(untrained, "run"),
+                hardware,
+                count(shared.threads, "thread"),
             )
 
-    def _recall(self, run: Run) -> bool:
-        record = None if self.fresh else self.store.find(run.key)
-        if record:
-            self.outcomes.losses[run.key] = record.facts["validation_loss"]
-        return record is not None
-
-    def _probe(self, workers: Workers, runs: Iterable[Run]) -> dict[str, float]:
-        """Refuses impossible settings, and returns the time of each setup's forward pass."""
+    def _probe(self, workers: Workers, fits: list[Fit]) -> dict[str, float]:
+        """Refuses impossible settings, and returns a rough length of each fit."""
+        keys = {fit: self.plan.keys.model(fit, fit.data) for fit in fits}
+        largest = {keys[fit]: fit for fit in sorted(fits, key=lambda fit: fit.training_samples)}
         seconds = {}
-        largest = {
-            self.plan.key(run.setup): run for run in sorted(runs, key=lambda run: run.training_samples)
-        }
-        probes = (Probe(key, run.setup, run.training_samples) for key, run in largest.items())
-        for probe, outcome in workers.perform(probes):
+        for probe, outcome in workers.perform(Probe(key, fit) for key, fit in largest.items()):
             if isinstance(outcome, Failure):
                 if outcome.impossible:
-                    raise UsageError(f"{probe.setup.model}: {outcome.cause}")
+                    raise UsageError(f"{probe.fit.model}: {outcome.cause}")
                 continue
             seconds[probe.key] = outcome.facts["seconds"]
             if outcome.facts["cpu_only"]:
-                log.warning("%s needs DGL, which has no CUDA here, so it runs on the CPU.", probe.setup.model)
-        return seconds
+                log.warning("%s needs DGL, which has no CUDA here, so it runs on the CPU.", probe.fit.model)
+        return {fit.key: seconds.get(keys[fit], 0) * fit.recipe.epochs for fit in fits}
 
-    def _longest_first(self, runs: list[Run], seconds: dict[str, float]) -> list[Run]:
-        """So that the study does not end on one long run. Runs that share features stay together."""
-
-        def length(run: Run) -> float:
-            return seconds.get(self.plan.key(run.setup), 0) * run.recipe.epochs
-
-        sharing = groupby(runs, lambda run: (run.task, run.setup.inputs, run.train_snr))
-        return [run for _, group in sharing for run in sorted(group, key=length, reverse=True)]
-
-    def _keep(self, finished: Finished, total: int, activity: str, console: Console) -> None:
-        """Only this process writes, each result as it arrives, so a stop loses just the runs under way."""
+    def _collect(self, finished: Finished, total: int, activity: str, console: Console) -> None:
+        """Stores each outcome as it arrives, so a stop loses just the runs under way."""
         columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
         with Progress(
             activity, *columns, console=console, disable=not console.is_terminal or not total
@@ -152,61 +201,87 @@ class Runner:
             counter = bar.add_task(activity, total=total)
             for done, (job, outcome) in enumerate(finished, 1):
                 if isinstance(outcome, Failure):
-                    self.outcomes.failures[job.key] = outcome.cause
+                    self.status.failures[job.key] = outcome.cause
                     self.store.save_failure(job.key, outcome.details)
-                    log.warning("%s %s failed: %s", activity, job.setup.model, outcome.cause)
+                    log.warning("%s %s failed: %s", activity, job.fit.model, outcome.cause)
+                elif isinstance(job, Run):
+                    self._save_run(job, outcome)
                 else:
+                    self.checkpoints.save(job.key, outcome)
                     self.store.save(job.key, outcome)
-                    if isinstance(job, Run):
-                        self.outcomes.losses[job.key] = outcome.facts["validation_loss"]
                 bar.advance(counter)
                 if not console.is_terminal and done * 20 // total > (done - 1) * 20 // total:
                     console.print(f"{activity} {done}/{total}", highlight=False)
 
-    def _cost_of(self, run: Run) -> Cost:
-        hardware = self.resources.scheduler or describe_environment(self.device)["hardware"]
-        data = self.plan.datasets[run.setup.data].fingerprint
-        _, threads = self.resources.share(len(self.runs))
-        return Cost(self.plan.key(run.setup, "cost", data, run.recipe.batch_size, hardware, threads), run)
+    def _save_run(self, run: Run, new: Record) -> None:
+        arrays = {name: array for name, array in new.arrays.items() if not name.startswith("checkpoint/")}
+        record = Record(new.facts, arrays)
+        if run.weights == new.facts["weights"]:
+            old = self.store.load(run.key)
+            record = Record(
+                old.facts | {"reads": old.facts["reads"] | new.facts["reads"]}, old.arrays | arrays
+            )
+        else:
+            self._retire([run.key])
+        self.store.save(run.key, record)
+        self.status.losses[run.key] = record.facts["validation_loss"]
+        self._reads.update(record.facts["reads"].items())
+
+    def _retire(self, keys: Iterable[str]) -> None:
+        if present := [key for key in keys if self.store.has(key)]:
+            self.store.retire_study()
+            remove_report(self.store.folder)
+            for key in present:
+                self.store.retire(key)
 
     def _missing_costs(self) -> list[Cost]:
-        choices = ((cell, self.outcomes.choices(cell)[0]) for cell in self.plan.cells)
-        chosen = (cell.runs[0][choice] for cell, choice in choices)
-        finished = (seeds[0] for seeds in chosen if any(run.key in self.outcomes.losses for run in seeds))
-        costs = {cost.key: cost for cost in map(self._cost, finished)}
-        return [cost for cost in costs.values() if self.fresh or not self.store.find(cost.key)]
+        """The measurements that neither the folder nor the cache has. The cache's are copied over."""
+        finished = (
+            seeds[0][0].fit
+            for seeds in rows.chosen_trials(self.plan, self.status)
+            if any(folds[0].fit.key in self.status.losses for folds in seeds)
+        )
+        missing = []
+        for key, fit in {self._cost_key(fit): fit for fit in finished}.items():
+            if not self._stored(key):
+                self._retire([key])
+                if record := self.checkpoints.find(key):
+                    self.store.save(key, record)
+                else:
+                    missing.append(Cost(key, fit))
+        return missing
 
     def _write(self, command: str) -> StudyResults:
-        plan, outcomes = self.plan, self.outcomes
-        measured = cache(lambda key: key if self.store.find(key) else None)
-        environment = describe_environment("cpu" if self.resources.scheduler else self.device)
+        plan, config, measured = self.plan, self.plan.config, cache(self.store.find)
+        found = list(rows.rows(plan, self.status, lambda fit: measured(key := self._cost_key(fit)) and key))
+        same_start = {row.model for row in found if row.cost and measured(row.cost).facts.get("same_start")}
+        remarks = [
+            f"{name} starts from the same weights under every seed, so only its batches vary."
+            for name in sorted(same_start if config.scope.seeds > 1 else ())
+        ]
+        environment = describe_environment("cpu" if self.resources.scheduler else plan.device)
         del environment["load"]  # each run has its own, and a repeated study must write the same file
         manifest = Manifest(
-            name=plan.scope.name,
-            study=plan.study.describe(),
+            name=config.scope.name,
+            study=config.study.describe(),
             command=command,
-            baseline=plan.scope.baseline,
+            baseline=config.scope.baseline,
             environment=environment,
-            datasets=rows.dataset_infos(plan),
-            models=rows.model_infos(plan),
-            rows=[
-                row
-                for cell in plan.cells
-                for row in rows.rows(plan, cell, outcomes, lambda run: measured(self._cost(run).key))
-            ],
+            datasets={name: rows.dataset_info(plan, name, remarks) for name in config.datasets},
+            models={name: rows.model_info(plan, name) for name in config.models.models},
+            inputs={row.input: find_input(row.input).description for row in found},
+            methods={row.method: config.models.methods[row.method].value.summary() for row in found},
+            rows=found,
         )
-        if left_out := len(self.store.runs_in_manifest() - {run.key for run in self.runs}):
-            log.info(
-                "This study replaces one with %s, whose results.csv is now in %s.",
-                count(left_out, "other run"),
-                self.store.folder / "history",
-            )
         self.store.save_manifest(manifest)
         results = StudyResults(self.store.folder)
-        self.store.save_table("results.csv", csv_bytes(results.table))
-        if plan.scope.search:
-            trials = [trial for cell in plan.cells for trial in rows.search_rows(cell, outcomes)]
-            self.store.save_table("search.csv", csv_bytes(pd.DataFrame(trials)))
-        else:
-            self.store.retire("search.csv")
+        self.store.save_file("results.csv", csv_bytes(results.table))
+        if config.scope.search:
+            self.store.save_file("search.csv", csv_bytes(pd.DataFrame(rows.search_rows(plan, self.status))))
         return results
+
+
+def _longest_first(runs: list[Run], lengths: dict[str, float]) -> list[Run]:
+    """An order that does not end on one long run. Runs that share features stay together."""
+    sharing = groupby(runs, lambda run: (run.fit.task, run.fit.inputs, run.fit.noise))
+    return [run for _, group in sharing for run in sorted(group, key=lambda run: -lengths[run.key])]

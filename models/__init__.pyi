@@ -8,4 +8,12 @@ from .dgl_import import dgl as dgl
 from .errors import ModelError as ModelError
 from .graphs.convert import to_dgl as to_dgl
 from .inputs.features import create_features as create_features
+from .inputs.registry import Input as Input
+from .inputs.registry import list_inputs as list_inputs
+from .inputs.registry import register_input as register_input
+from .methods.base import Batch as Batch
+from .methods.base import Method as Method
+from .methods.base import TrainingData as TrainingData
+from .methods.registry import list_methods as list_methods
+from .methods.registry import register_method as register_method
 from .recipe import Recipe as Recipe

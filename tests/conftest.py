@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -37,6 +38,11 @@ def private_cache(tmp_path_factory):
         patch.setenv("FAULTGRAPH_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("FAULTGRAPH_OFFLINE", "1")
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_checkpoints(private_cache):
+    shutil.rmtree(Path(os.environ["FAULTGRAPH_CACHE"], "checkpoints-v1"), ignore_errors=True)
 
 
 @pytest.fixture(scope="session")

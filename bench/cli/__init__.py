@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import faultgraph
-from faultgraph.bench.cli import check, compare, deploy, inspect, listing, profile, report, run
+from faultgraph.bench.cli import cache, check, compare, deploy, inspect, listing, profile, report, run
 from faultgraph.bench.errors import FailedError, UsageError
 from faultgraph.datasets.errors import DataError
 from faultgraph.models.errors import ModelError
@@ -22,6 +22,7 @@ app.command()(compare.baseline)
 app.command()(check.check)
 app.command()(inspect.inspect)
 app.command("list")(listing.listing)
+app.command()(cache.cache)
 app.command()(deploy.train)
 app.command()(deploy.predict)
 app.command()(deploy.export)

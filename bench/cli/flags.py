@@ -8,13 +8,25 @@ import typer
 from faultgraph.bench.errors import UsageError
 
 # Their values are names, in which "010" and "10" differ.
-NAMES = ("data", "models", "channels", "conditions", "name", "baseline")
+NAMES = (
+    "data",
+    "models",
+    "channels",
+    "conditions",
+    "name",
+    "baseline",
+    "method",
+    "corruptions",
+    "classes",
+    "class_budget",
+    "ablates",
+)
 
 Channels = Annotated[str | None, typer.Option(help="Sensors to read, such as a1,a2.", show_default=False)]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N.", show_default="the GPUs, if any")]
 Epochs = Annotated[str | None, typer.Option(metavar="N", help="Epochs of training.", show_default=False)]
 Input = Annotated[
-    str | None, typer.Option("--input", help="time, fft, envelope or robust.", show_default="fft")
+    str | None, typer.Option("--input", help="time, fft, envelope, robust or orders.", show_default="fft")
 ]
 Set = Annotated[
     list[str] | None,
@@ -42,6 +54,7 @@ def names_in(text: str | None) -> list[str] | None:
 
 
 def _value(key: str, text: str) -> Any:
+    key = key.rpartition(".")[2] if key.endswith((".method", ".ablates")) else key
     if key not in NAMES and text.startswith("["):
         return _literal(text)
     parts = names_in(text) or []

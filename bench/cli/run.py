@@ -11,14 +11,15 @@ from faultgraph.bench.cli.flags import Channels, Device, Epochs, Input, Set, rea
 
 
 def run(
-    context: typer.Context,
     study: Annotated[
         str | None,
         typer.Argument(help="A TOML file or a built-in study. Flags override it.", show_default="quick"),
     ] = None,
     data: Annotated[str | None, typer.Option(help="A data set's name, or a folder of recordings.")] = None,
     models: Annotated[str | None, typer.Option(help="Such as sa_lgcn,gcn,my_net.py:MyNet.")] = None,
-    split: Annotated[str | None, typer.Option(help="time, condition, transfer, specimen or random.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="time, condition, transfer, specimen, rig or random.")
+    ] = None,
     input_: Input = None,
     channels: Channels = None,
     seeds: Annotated[str | None, typer.Option(metavar="N", help="Runs of each model on each task.")] = None,
@@ -26,7 +27,7 @@ def run(
     folds: Annotated[str | None, typer.Option(metavar="N", help="Test on each of N blocks in turn.")] = None,
     snr: Annotated[str | None, typer.Option(help="Noise levels in dB, such as --snr=-4,0.")] = None,
     assignments: Set = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Run everything again, stored or not.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Train everything again, stored or not.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the study and list its runs.")] = False,
     report: Annotated[bool, typer.Option(help="Write report.html, tables and figures.")] = True,
     device: Device = None,
@@ -38,6 +39,9 @@ def run(
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
+    ] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Fail a run that takes longer.")
     ] = None,
     out: Annotated[Path, typer.Option(help="The result folder.")] = Path("results"),
 ) -> None:
@@ -54,18 +58,18 @@ def run(
         base = Study(base.data, changes["models"])
     asked = base.override(**changes)
 
-    from faultgraph.bench.execution.head_start import head_start
-
-    context.with_resource(head_start(0 if dry_run or scheduler else jobs))
-
     from faultgraph.bench.execution.resources import Resources
+    from faultgraph.bench.report.build import report_page
     from faultgraph.bench.report.terminal import print_summary
     from faultgraph.bench.runner import Runner
+    from faultgraph.bench.tables.plain import to_text
+    from faultgraph.bench.tables.table import table_of
 
-    runner = Runner(asked, out, Resources(device, jobs, threads, scheduler), fresh)
+    runner = Runner(asked, out, Resources(device, jobs, threads, scheduler, time_limit), fresh)
     if dry_run:
         runs = runner.listing()
-        print(runs.dropna(axis=1, how="all").loc[:, lambda t: (t != "").any()].to_string(index=False))
+        shown = runs.astype(object).where(runs.notna(), "").loc[:, lambda t: (t != "").any()].astype(str)
+        print(to_text(table_of(list(shown), shown.to_numpy().tolist())))
         print(f"{len(runs)} runs, of which {runs['stored'].sum()} are stored in {out}.")
         return
     try:
@@ -75,7 +79,7 @@ def run(
         print(f"Stopped. Finished runs are kept in {out}; {how} to go on.", file=sys.stderr)
         raise typer.Exit(130) from None
     print_summary(results, Console())
-    print(f"Results: {out / 'results.csv'}" + (f"\nReport: {out / 'report.html'}" if report else ""))
+    print(f"Results: {out / 'results.csv'}" + (f"\nReport: {report_page(out)}" if report else ""))
     if (results.table["status"] == "failed").any():
         print(f"Some runs failed; their tracebacks are in {out / 'failures'}.", file=sys.stderr)
         raise typer.Exit(1)

@@ -1,22 +1,26 @@
 """Worker processes on this machine."""
 
+import gc
 import os
 import re
-from collections.abc import Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+import tempfile
+from concurrent.futures import Future
 from dataclasses import replace
 from multiprocessing.reduction import ForkingPickler
+from typing import Any
 
+import numpy as np
 import torch
 from loky import BrokenProcessPool, ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from faultgraph.bench.execution import worker
-from faultgraph.bench.execution.head_start import take_process
-from faultgraph.bench.execution.worker import Failure, Job, Parcel
-from faultgraph.bench.execution.workers import Finished, Workers
+from faultgraph.bench.execution.worker import Failure, Job, SharedState
+from faultgraph.bench.execution.workers import Workers
 from faultgraph.bench.hardware.memory import steady_allocator
+from faultgraph.bench.hardware.processes import start_process
 from faultgraph.bench.results.records import Record
+from faultgraph.bench.training import progress
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -24,51 +28,63 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 class LocalWorkers(Workers):
     """One single-process pool per slot, so that a run that kills its process fails alone."""
 
-    def __init__(self, parcel: Parcel, devices: list[str], slots: int) -> None:
-        super().__init__(parcel)
-        self._devices = [devices[slot % len(devices)] for slot in range(slots)]
+    def __init__(self, shared: SharedState, devices: list[str], time_limit: float | None) -> None:
+        super().__init__(shared, time_limit)
+        self._devices = [devices[slot % len(devices)] for slot in range(shared.jobs)]
+        self._file = tempfile.NamedTemporaryFile(prefix="faultgraph-")  # noqa: SIM115
+        self._file.write(bytes(16 * shared.jobs))
+        self._file.flush()
+        self._clocks = np.memmap(self._file.name, np.float64, "r+", shape=(shared.jobs, 2))
         self._pools: dict[int, ProcessPoolExecutor] = {}
-        for slot in range(slots):
+        self._slots: dict[Future[Any], int] = {}
+        for slot in range(shared.jobs):
             self._pool(slot)
 
-    def perform(self, jobs: Iterable[Job], alone: bool = False) -> Finished:
-        waiting = iter(jobs)
-        running: dict[Future[Record | Failure], tuple[int, Job]] = {}
+    def capacity(self) -> int:
+        return len(self._devices)
 
-        def feed(slot: int) -> None:
-            if job := next(waiting, None):
-                running[self._submit(slot, job)] = slot, job
+    def submit(self, job: Job) -> Future[Any]:
+        slot = min(set(range(self.capacity())) - set(self._slots.values()))
+        try:
+            future = self._pool(slot).submit(worker.perform, self.study, job)
+        except BrokenProcessPool:  # it died while idle, which is no fault of this job
+            self._end(slot)
+            future = self._pool(slot).submit(worker.perform, self.study, job)
+        self._slots[future] = slot
+        return future
 
-        for slot in range(1 if alone else len(self._devices)):
-            feed(slot)
-        while running:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                slot, job = running.pop(future)
-                try:
-                    outcome = future.result()
-                except BrokenProcessPool as error:
-                    self._pools.pop(slot).shutdown(kill_workers=True)
-                    outcome = Failure(_cause_of_death(error), str(error))
-                feed(slot)
-                yield job, outcome
+    def outcome(self, future: Future[Any]) -> Record | Failure:
+        slot = self._slots.pop(future)
+        try:
+            outcome = future.result()
+        except BrokenProcessPool as error:
+            self._end(slot)
+            return Failure(_cause_of_death(error), str(error))
+        if isinstance(outcome, Failure) and outcome.broken_gpu:
+            self._end(slot)
+        return outcome
+
+    def elapsed(self, running: dict[Any, Job]) -> dict[Any, tuple[float, float]]:
+        return {future: progress.elapsed(self._clocks[self._slots[future]]) for future in running}
+
+    def stop(self, future: Future[Any]) -> None:
+        self._end(self._slots.pop(future))
 
     def close(self) -> None:
-        for pool in self._pools.values():
-            pool.shutdown(kill_workers=True)
+        for slot in list(self._pools):
+            self._end(slot)
+        self._file.close()
 
-    def _submit(self, slot: int, job: Job) -> Future[Record | Failure]:
-        try:
-            return self._pool(slot).submit(worker.perform, self.study, job)
-        except BrokenProcessPool:  # it died while idle, which is no fault of this job
-            self._pools.pop(slot).shutdown(kill_workers=True)
-            return self._pool(slot).submit(worker.perform, self.study, job)
+    def _end(self, slot: int) -> None:
+        self._pools.pop(slot).shutdown(kill_workers=True)
+        self._clocks[slot] = 0
 
     def _pool(self, slot: int) -> ProcessPoolExecutor:
         if slot not in self._pools:
-            pool = self._pools[slot] = take_process()
+            pool = self._pools[slot] = start_process()
             # This pickler sends cached recordings as paths, so that all workers map the same memory.
-            parcel = ForkingPickler.dumps(replace(self.parcel, device=self._devices[slot]))
-            pool.submit(_receive, self.study, bytes(parcel))
+            shared = ForkingPickler.dumps(replace(self.shared, device=self._devices[slot]))
+            pool.submit(_receive, self.study, bytes(shared), self._file.name, slot)
         return self._pools[slot]
 
 
@@ -87,10 +103,12 @@ def _cause_of_death(error: BrokenProcessPool) -> str:
     )
 
 
-def _receive(study: str, packed: bytes) -> None:
-    parcel = worker.parcels[study] = ForkingPickler.loads(packed)
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(parcel.threads)))  # for libraries yet to load
-    threadpool_limits(parcel.threads)
+def _receive(study: str, packed: bytes, clocks: str, slot: int) -> None:
+    shared = worker.studies[study] = ForkingPickler.loads(packed)
+    progress.clock = np.asarray(np.memmap(clocks, np.float64, "r+")).reshape(-1, 2)[slot]
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(shared.threads)))  # for libraries yet to load
+    threadpool_limits(shared.threads)
     steady_allocator()
-    if parcel.device.startswith("cuda:"):
-        torch.cuda.set_device(parcel.device)
+    gc.freeze()  # the libraries' million objects live as long as the process
+    if shared.device.startswith("cuda:"):
+        torch.cuda.set_device(shared.device)

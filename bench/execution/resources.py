@@ -11,7 +11,7 @@ import torch
 
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.execution.local import LocalWorkers
-from faultgraph.bench.execution.worker import Parcel
+from faultgraph.bench.execution.worker import SharedState
 from faultgraph.bench.execution.workers import InProcess, Workers
 from faultgraph.bench.hardware.devices import available_device, parse_device
 from faultgraph.bench.hardware.environment import usable_cores
@@ -26,17 +26,22 @@ RUNS_PER_GPU = 4
 
 @dataclass(frozen=True)
 class Resources:
-    """Unset, `device` is every visible GPU or else the CPU, and `jobs` times `threads` fills the cores."""
+    """What a study may use. By default every GPU or else the CPU, and all cores as jobs or threads."""
 
     device: str | None = None
     jobs: int | None = None
     threads: int | None = None
     scheduler: str | None = None
+    time_limit: float | None = None
 
     def __post_init__(self) -> None:
         for name, value, least in [("jobs", self.jobs, 0), ("threads", self.threads, 1)]:
             if value is not None and not least <= value <= MAX_JOBS:
                 raise UsageError(f"{name}={value} is outside the range from {least} to {MAX_JOBS}.")
+        if self.time_limit is not None and not self.time_limit > 0:
+            raise UsageError(f"time_limit={self.time_limit:g} must be above 0 seconds.")
+        if self.time_limit and self.jobs == 0:
+            raise UsageError("A time limit stops a run's process, and jobs=0 has none; use jobs=1.")
         if self.scheduler and self.jobs is not None:
             raise UsageError(
                 "jobs has no effect with a scheduler, where each worker takes one run at a time."
@@ -53,7 +58,7 @@ class Resources:
         return [str(device)]
 
     def share(self, runs: int) -> tuple[int, int]:
-        """Jobs and threads. They follow from all `runs`, not the missing ones, so resuming changes none."""
+        """The jobs and threads for all `runs`, not just the missing ones, so that resuming changes none."""
         cores, devices = usable_cores(), self.devices()
         if self.jobs is None:
             fitting = psutil.virtual_memory().total // WORKER_BYTES
@@ -68,21 +73,26 @@ class Resources:
     def workers(self, plan: Plan, runs: int, missing: int) -> Iterator[Workers]:
         jobs, threads = self.share(runs)
         jobs, devices = max(1, min(jobs, missing)), self.devices()
-        addresses = {name: model.address for name, model in plan.models.items()}
-        digests = {name: model.digest for name, model in plan.models.items()}
-        parcel = Parcel(plan.datasets, addresses, digests, plan.harness_digest, devices[0], threads, jobs)
+        models, methods = (
+            {name: definition.packed() for name, definition in named.items()}
+            for named in (plan.config.models.models, plan.config.models.methods)
+        )
+        shared = SharedState(
+            plan.config.datasets, models, methods, plan.keys.harness, devices[0], threads, jobs
+        )
         with ExitStack() as stack:
             workers: Workers
             if self.scheduler:
                 from faultgraph.bench.execution.cluster import ClusterWorkers, connect
 
                 client = stack.enter_context(connect(self.scheduler))
-                parcel.jobs = len(client.nthreads()) or 1
+                shared.jobs = len(client.nthreads()) or 1
                 if not client.nthreads():
                     log.warning("The scheduler has no worker yet; the study starts when one joins.")
-                workers = ClusterWorkers(parcel, client, [f for m in plan.models.values() for f in m.files])
+                files = [file for each in [*models.values(), *methods.values()] for file in each.files()]
+                workers = ClusterWorkers(shared, client, files, self.time_limit)
             elif self.jobs == 0:
-                workers = InProcess(parcel)
+                workers = InProcess(shared)
             else:
-                workers = LocalWorkers(parcel, devices, jobs)
+                workers = LocalWorkers(shared, devices, self.time_limit)
             yield stack.enter_context(closing(workers))

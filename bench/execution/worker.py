@@ -1,19 +1,24 @@
 """The side of a worker, local or remote: it gets the study's data and models once, then performs jobs."""
 
-import pickle
 import threading
+import time
 import traceback
 from dataclasses import dataclass, field
-from typing import Protocol
+from pathlib import Path
+from typing import Any, Protocol
 
 import torch
 
+from faultgraph.bench.code.definitions import Definition, load_method, load_model
+from faultgraph.bench.hardware.devices import synchronize
 from faultgraph.bench.results.records import Record
-from faultgraph.bench.study import code
-from faultgraph.bench.training.setup import Context, Setup
+from faultgraph.bench.study.keys import harness_digest
+from faultgraph.bench.training import progress
+from faultgraph.bench.training.fit import Context, Fit
 from faultgraph.datasets.dataset import Dataset
-from faultgraph.models.catalogue.registry import ModelSpec, find_model
-from faultgraph.models.errors import ModelError
+from faultgraph.datasets.errors import DataError
+from faultgraph.models.catalogue.opened_files import watching
+from faultgraph.models.errors import ModelError, describe
 
 
 class Job(Protocol):
@@ -21,72 +26,93 @@ class Job(Protocol):
     def key(self) -> str: ...
 
     @property
-    def setup(self) -> Setup: ...
+    def fit(self) -> Fit: ...
 
     def perform(self, context: Context) -> Record: ...
 
 
 @dataclass(frozen=True)
 class Failure:
-    """`impossible` marks a model that refused its settings, as against one that broke."""
+    """Why a job failed. It was `impossible` if its settings were refused, and may leave a `broken_gpu`."""
 
     cause: str
     details: str = ""
     impossible: bool = False
+    broken_gpu: bool = False
 
 
 @dataclass
-class Parcel:
-    """What the jobs of one study share. The digests are those that their keys were made from."""
+class SharedState:
+    """What the jobs of one study share. `models` and `methods` are packed, and `root` is a Definition's."""
 
     datasets: dict[str, Dataset]
-    addresses: dict[str, str | bytes]
-    model_digests: dict[str, str]
+    models: dict[str, Definition[Any]]
+    methods: dict[str, Definition[Any]]
     harness_digest: str
     device: str
     threads: int
     jobs: int
-    _specs: dict[str, ModelSpec] = field(default_factory=dict, init=False)
+    root: str = ""
+    _unpacked: dict[tuple[str, str], Definition[Any]] = field(default_factory=dict, init=False)
 
-    def context(self, setup: Setup) -> Context:
-        if setup.model not in self._specs:
-            self._specs[setup.model] = self._load(setup.model)
-        return Context(
-            self.datasets[setup.data], self._specs[setup.model], torch.device(self.device), self.jobs
-        )
-
-    def _load(self, name: str) -> ModelSpec:
-        address, unchanged = self.addresses[name], code.digest(code.harness_files()) == self.harness_digest
-        if isinstance(address, bytes):
-            spec: ModelSpec = pickle.loads(address)  # sent by the study's own process, never read from a file
-        else:
-            spec = find_model(address)
-            unchanged &= code.digest(code.model_files(spec.file)) == self.model_digests[name]
-        if not unchanged:
+    def context(self, fit: Fit) -> Context:
+        if not self._unpacked and harness_digest() != self.harness_digest:
             raise ModelError(
-                f"A worker has other code for {name} or faultgraph than the study started with. "
+                "A worker has another faultgraph than the study started with. "
                 "Repeat the command; on a cluster, install the same faultgraph everywhere."
             )
-        return spec
+        if (model := ("model", fit.model)) not in self._unpacked:
+            self._unpacked[model] = self.models[fit.model].unpacked(load_model, self.root)
+        if (method := ("method", fit.method)) not in self._unpacked:
+            self._unpacked[method] = self.methods[fit.method].unpacked(load_method, self.root)
+        code = self._unpacked[model], self._unpacked[method]
+        return Context(self.datasets[fit.data], *code, torch.device(self.device), self.jobs)
+
+    def source(self, fit: Fit) -> Path:
+        """The file of the user's in which an error is most likely to lie."""
+        owners = (
+            self._unpacked[key].owner
+            for key in [("model", fit.model), ("method", fit.method)]
+            if key in self._unpacked
+        )
+        return next(filter(None, owners), Path())
 
 
-parcels: dict[str, Parcel] = {}
+studies: dict[str, SharedState] = {}
 # Seeds and thread counts belong to the whole process, so a worker with several threads takes turns.
 _turn = threading.Lock()
+_current = [""]
 
 
 def perform(study: str, job: Job) -> Record | Failure:
-    parcel = parcels[study]
+    shared = studies[study]
     with _turn:
-        torch.set_num_threads(parcel.threads)
+        torch.set_num_threads(shared.threads)
         try:
-            return job.perform(parcel.context(job.setup))
+            context = shared.context(job.fit)
+            _current[0], progress.clock[:] = job.key, [time.time()] * 2
+            with watching(context.model.owner or context.method.owner):
+                record = job.perform(context)
+            record.facts["reads"] = record.facts.get("reads", {}) | context.reads(job.fit)
+            return record
         except (Exception, SystemExit) as error:
-            impossible = isinstance(error, ModelError) and error.__cause__ is None
-            summary = " ".join(str(error).split())[:500]
-            cause = (
-                summary
-                if isinstance(error, ModelError)
-                else f"{type(error).__name__}: {summary}".removesuffix(": ")
-            )
-            return Failure(cause, traceback.format_exc(), impossible)
+            ours, source = isinstance(error, ModelError | DataError), shared.source(job.fit)
+            cause = " ".join((str(error) if ours else describe(error, source)).split())
+            impossible = ours and error.__cause__ is None
+            return Failure(cause, traceback.format_exc(), impossible, _is_broken(shared.device))
+        finally:
+            progress.clock[0] = 0
+
+
+def current_job() -> tuple[str, tuple[float, float]]:
+    """The key of the job in this process, with the seconds since its start and its last progress."""
+    return _current[0], progress.elapsed(progress.clock)
+
+
+def _is_broken(device: str) -> bool:
+    """After a device-side assert, every call fails until the process ends."""
+    try:
+        synchronize(torch.device(device))
+    except RuntimeError:
+        return True
+    return False

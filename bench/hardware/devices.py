@@ -17,7 +17,9 @@ def parse_device(name: str) -> torch.device:
 
 def available_device(name: str | None) -> torch.device:
     """The named device, which must exist here; by default a GPU if there is one."""
-    gpus = torch.cuda.device_count()
+    gpus = (
+        torch.cuda.device_count() if torch.cuda.is_available() else 0
+    )  # an old driver leaves cards unusable
     device = parse_device(name or ("cuda" if gpus else "cpu"))
     if device.type == "cuda" and (device.index or 0) >= gpus:
         raise UsageError(f"device={name} is not here: torch {torch.__version__} sees {gpus} GPUs. Use cpu.")

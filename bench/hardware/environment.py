@@ -1,6 +1,7 @@
 """The hardware and software on which something was measured."""
 
 import platform
+import time
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -32,6 +33,28 @@ def usable_cores() -> int:
     from loky import cpu_count
 
     return int(cpu_count(only_physical_cores=True))
+
+
+class Stopwatch:
+    """Times some work, and tells whether other programs kept it from its core."""
+
+    BUSY_SHARE = 0.2
+
+    def __init__(self) -> None:
+        self._start = time.perf_counter(), _waited_for_a_core()
+
+    def read(self) -> tuple[float, bool]:
+        """The seconds since the start, and whether the machine was busy."""
+        seconds, waited = time.perf_counter() - self._start[0], _waited_for_a_core() - self._start[1]
+        return seconds, waited > self.BUSY_SHARE * seconds
+
+
+def _waited_for_a_core() -> float:
+    """Seconds that this thread was ready to run, and did not. Outside Linux, any wait has to count."""
+    try:
+        return int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9
+    except OSError:
+        return time.perf_counter() - time.thread_time()
 
 
 def idle_cores() -> float:

@@ -1,17 +1,13 @@
 """How much memory is free, how much some work takes, and an allocator that does not disturb timings."""
 
 import ctypes
-import math
 import os
 import platform
 from collections.abc import Callable
 from itertools import accumulate
-from unittest.mock import patch
 
 import psutil
 import torch
-
-from faultgraph.models.ops import allocation
 
 
 def free_bytes(device: torch.device) -> int:
@@ -26,11 +22,7 @@ def peak_tensor_bytes(work: Callable[[], object], device: torch.device) -> int:
         work()
         return torch.cuda.max_memory_allocated(device) - before
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # else the profiler announces each start and stop
-    # The kernel takes large outputs from a pool of its own, which the profiler would not see.
-    with (
-        patch.object(allocation, "LARGE_BYTES", math.inf),
-        torch.autograd.profiler.profile(profile_memory=True) as profile,
-    ):
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
         work()
     assert profile.kineto_results is not None
     changes = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]

@@ -1,39 +1,37 @@
 """The result folder: `runs/<key>.safetensors`, and `study.json`, which says what they answer."""
 
-import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-import numpy as np
-import safetensors.numpy
-import xxhash
 from filelock import FileLock, Timeout
-from safetensors import SafetensorError, safe_open
 
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.files import newer_format, read_document, write_atomically
+from faultgraph.bench.files import PARTIAL_FILES, read_document, write_atomically
 from faultgraph.bench.results.manifest import Manifest
-from faultgraph.bench.results.records import Record
+from faultgraph.bench.results.records import Record, find_record, read_record
 
-RECORD_VERSION = 1
+log = logging.getLogger(__name__)
+
+MARKER = ".faultgraph"
 
 
 class Store:
-    """No result is ever deleted: what is replaced moves to `history/`."""
+    """The files of a result folder. No result is ever deleted: what is replaced moves to `history/`."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
-        self._manifest = self.folder / "study.json"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Creates the folder and keeps other writers out. The system frees the lock if this process dies."""
-        lock = FileLock(self.folder / ".lock", blocking=False)
+        lock = FileLock(self.folder / f"{MARKER}.lock", blocking=False)
         try:
             (self.folder / "runs").mkdir(parents=True, exist_ok=True)
             lock.acquire()
+            (self.folder / MARKER).touch()
         except Timeout:
             raise UsageError(
                 f"Another faultgraph command is writing to {self.folder}; wait for it, or use another folder."
@@ -41,47 +39,51 @@ class Store:
         except OSError as error:
             raise UsageError(f"Cannot write to {self.folder}: {error.strerror}.") from None
         try:
-            for partial in [*self.folder.glob(".*.partial"), *self.folder.glob("runs/.*.partial")]:
+            for partial in [*self.folder.glob(PARTIAL_FILES), *self.folder.glob(f"*/{PARTIAL_FILES}")]:
                 partial.unlink()
             yield
         finally:
             lock.release()
 
+    def require_own(self, tables: list[str]) -> None:
+        """Refuses a folder in which the manifest or one of `tables` would replace a file of the user's."""
+        manifest = self.find_manifest()
+        if manifest:
+            tables = [name for name in tables if name not in self._tables_of(manifest)]
+        elif (self.folder / MARKER).exists() and (self.folder / "study.json").exists():
+            return  # ours, with a damaged manifest
+        for name in [*tables, *([] if manifest else ["study.json"])]:
+            if (self.folder / name).exists():
+                raise UsageError(
+                    f"{self.folder / name} was not written by faultgraph, and the study would replace it. "
+                    "Move it, or choose another --out."
+                )
+
     def find(self, key: str) -> Record | None:
         """The record, if it is there and whole."""
-        try:
-            return self.load(key)
-        except UsageError:
-            return None
+        return find_record(self._path(key))
 
     def load(self, key: str) -> Record:
-        path = self._path(key)
-        try:
-            with safe_open(path, framework="numpy") as file:
-                header = file.metadata() or {}
-                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        except (OSError, SafetensorError, TypeError):
-            header, arrays = {}, {}
-        if header.get("checksum") != _checksum(header.get("facts", ""), arrays):
-            raise UsageError(f"{path} is missing or damaged; repeat the study's command to run it again.")
-        if header.get("version") != str(RECORD_VERSION):
-            raise newer_format(path, header.get("version"))
-        return Record(json.loads(header["facts"]), arrays)
+        return read_record(self._path(key))
+
+    def has(self, key: str) -> bool:
+        return self._path(key).exists()
 
     def save(self, key: str, record: Record) -> None:
-        facts = json.dumps(record.facts)
-        arrays = {name: np.ascontiguousarray(array) for name, array in record.arrays.items()}
-        header = {"version": str(RECORD_VERSION), "facts": facts, "checksum": _checksum(facts, arrays)}
-        self._replace(self._path(key), safetensors.numpy.save(arrays, header))
+        """Writes over any record of this key, so `retire` one that the new record does not contain."""
+        write_atomically(self._path(key), record.to_bytes())
         (self.folder / "failures" / f"{key}.txt").unlink(missing_ok=True)
 
+    def retire(self, key: str) -> None:
+        self._move_to_history(self._path(key))
+
     def save_failure(self, key: str, details: str) -> None:
-        """Kept for reading only: a failed run is tried again by the next command."""
+        """Keeps a traceback, for reading only: a failed run is tried again by the next command."""
         (self.folder / "failures").mkdir(exist_ok=True)
         write_atomically(self.folder / "failures" / f"{key}.txt", details.encode(errors="replace"))
 
     def load_manifest(self) -> Manifest:
-        path = self._manifest
+        path = self.folder / "study.json"
         if not path.is_file():
             raise UsageError(
                 f"{self.folder} holds no finished study (no {path.name}); "
@@ -89,45 +91,41 @@ class Store:
             )
         return read_document(path, Manifest, cure="repeat the study's command to write it again")
 
-    def runs_in_manifest(self) -> set[str]:
-        """The keys behind the study that the folder now holds, if it holds one."""
+    def find_manifest(self) -> Manifest | None:
         try:
-            return {key for row in self.load_manifest().rows for key in row.runs}
+            return self.load_manifest()
         except UsageError:
-            return set()
+            return None
 
     def save_manifest(self, manifest: Manifest) -> None:
-        self._replace(self._manifest, manifest.model_dump_json().encode())
+        earlier = self.find_manifest()
+        if earlier and "search.csv" in self._tables_of(earlier) - self._tables_of(manifest):
+            self._move_to_history(self.folder / "search.csv")
+        self.save_file("study.json", manifest.model_dump_json().encode())
 
-    def save_table(self, name: str, content: bytes) -> None:
-        self._replace(self.folder / name, content)
+    def save_file(self, name: str, content: bytes) -> None:
+        path = self.folder / name
+        if not path.exists() or path.read_bytes() != content:
+            self._move_to_history(path)
+            write_atomically(path, content)
 
-    def retire(self, name: str) -> None:
-        if (path := self.folder / name).is_file():
-            self._keep_in_history(path, path.read_bytes())
-            path.unlink()
+    def retire_study(self) -> None:
+        """Takes the finished study out of view, before a run behind it is replaced."""
+        if manifest := self.find_manifest():
+            for name in [*self._tables_of(manifest), "study.json"]:
+                self._move_to_history(self.folder / name)
+
+    def _tables_of(self, manifest: Manifest) -> set[str]:
+        return {"results.csv", "search.csv"} if manifest.study.get("search") else {"results.csv"}
 
     def _path(self, key: str) -> Path:
         return self.folder / "runs" / f"{Path(key).name}.safetensors"
 
-    def _replace(self, path: Path, content: bytes) -> None:
-        if path.exists():
-            earlier = path.read_bytes()
-            if earlier == content:
-                return
-            self._keep_in_history(path, earlier)
-        write_atomically(path, content)
-
-    def _keep_in_history(self, path: Path, content: bytes) -> None:
-        history = self.folder / "history"
-        history.mkdir(exist_ok=True)
-        copies = (history / f"{path.stem}.{number}{path.suffix}" for number in count(1))
-        write_atomically(next(copy for copy in copies if not copy.exists()), content)
-
-
-def _checksum(facts: str, arrays: dict[str, np.ndarray]) -> str:
-    digest = xxhash.xxh3_64(facts.encode())
-    for name in sorted(arrays):
-        digest.update(f"{name}{arrays[name].shape}{arrays[name].dtype}".encode())
-        digest.update(arrays[name].tobytes())
-    return digest.hexdigest()
+    def _move_to_history(self, path: Path) -> None:
+        if not path.exists():
+            return
+        (self.folder / "history").mkdir(exist_ok=True)
+        places = (self.folder / "history" / f"{path.stem}.{number}{path.suffix}" for number in count(1))
+        moved = path.rename(next(place for place in places if not place.exists()))
+        if path.suffix == ".csv":
+            log.info("The earlier %s is now %s.", path.name, moved)

@@ -25,7 +25,7 @@ class Study:
     def __init__(
         self, /, data: Any = "sim_gearbox", models: Any = ("sa_lgcn", "gin_st", "gcn"), **settings: Any
     ) -> None:
-        self.data = [_data_entry(entry) for entry in _as_list(data)]
+        self.data = [_data_entry(entry) for entry in as_list(data)]
         self.models = _model_entries(models)
         self.settings = settings
         if not self.data or not self.models:
@@ -49,38 +49,41 @@ class Study:
             given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except (OSError, ValueError, RecursionError) as error:
             raise UsageError(f"{path} is not a TOML file that can be read: {error}") from None
+        if not given:
+            raise UsageError(f'{path} is empty. A study file names data and models, as in data = "cwru".')
         study = cls(**{"name": path.stem} | given)
         for entry in study.data:
             entry["source"] = _beside(path, entry["source"])
-        for entry in study.models.values():
-            file, _, name = str(entry["model"]).rpartition(":")
-            if file:
-                entry["model"] = f"{_beside(path, file)}:{name}"
+        for entry in [study.settings, *study.models.values()]:
+            for key in entry.keys() & {"model", "method"}:
+                found = [_reference_beside(path, reference) for reference in as_list(entry[key])]
+                entry[key] = found if isinstance(entry[key], list) else found[0]
         return study
 
     def override(self, /, **changes: Any) -> Self:
         """A copy with other settings, as flags give them.
 
-        A plain key holds for every model and data set, whatever they had. `MODEL.key` holds for one model.
-        Models that are named again keep their own settings.
+        A plain key holds for every model and data set, whatever they had. `MODEL.key` holds for one model,
+        and `METHOD.key` for one method. Models that are named again keep their own settings.
         """
-        data = [_data_entry(entry) for entry in _as_list(changes.pop("data", self.data))]
+        data = [_data_entry(entry) for entry in as_list(changes.pop("data", self.data))]
         models = _model_entries(changes.pop("models", self.models))
         for name, entry in models.items():
             if entry == {"model": name}:
                 entry |= self.models.get(name, {})
-        general = {key: value for key, value in changes.items() if "." not in key}
+        general = {key: value for key, value in changes.items() if key.rpartition(".")[0] not in models}
         for entry in [*data, *models.values()]:
             for key in general.keys() - {"name", "model", "source"}:
                 entry.pop(key, None)
         dropped = list(self.models.keys() - models.keys())
         for entry in data:
             if "without" in entry:
-                entry["without"] = [name for name in _as_list(entry["without"]) if name not in dropped]
+                entry["without"] = [name for name in as_list(entry["without"]) if name not in dropped]
+        for entry in models.values():
+            if entry.get("ablates") in dropped:
+                del entry["ablates"]
         for dotted in (key for key in changes if key not in general):
             name, _, key = dotted.rpartition(".")
-            if name not in models:
-                raise UsageError(unknown_name("model of this study", name, list(models)))
             models[name][key] = changes[dotted]
         settings = self.settings | general
         if "baseline" not in general and settings.get("baseline") in dropped:
@@ -99,8 +102,13 @@ def list_studies() -> dict[str, Path]:
     return {path.stem: path for path in sorted(BUILTIN.glob("*.toml"))}
 
 
-def _as_list(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def short_name(reference: Any) -> str:
+    """What a study calls a model or method that is given by name, as `file.py:Class` or as a class."""
+    return reference.rpartition(":")[2] if isinstance(reference, str) else reference.__name__
 
 
 def _data_entry(entry: Any) -> dict[str, Any]:
@@ -113,7 +121,7 @@ def _data_entry(entry: Any) -> dict[str, Any]:
 def _model_entries(models: Any) -> dict[str, dict[str, Any]]:
     """Each model's own settings under its name in the study; `model` among them says what to build."""
     pairs: Iterable[tuple[Any, Any]]
-    pairs = models.items() if isinstance(models, Mapping) else [(model, {}) for model in _as_list(models)]
+    pairs = models.items() if isinstance(models, Mapping) else [(model, {}) for model in as_list(models)]
     entries: dict[str, dict[str, Any]] = {}
     for model, settings in pairs:
         if not isinstance(settings, Mapping):
@@ -124,7 +132,7 @@ def _model_entries(models: Any) -> dict[str, dict[str, Any]]:
         entry = {"model": model, **settings}
         if not all(isinstance(named, str | type) and named for named in (model, entry["model"])):
             raise UsageError(f"A model is a name, file.py:Class or a class, got {entry['model']!r}.")
-        name = model.rpartition(":")[2] if isinstance(model, str) else model.__name__
+        name = short_name(model)
         if name in entries:
             raise UsageError(
                 f"Two models are called {name}; name them apart in a study file's [models.NAME]."
@@ -136,6 +144,11 @@ def _model_entries(models: Any) -> dict[str, dict[str, Any]]:
 def _beside(study_file: Path, source: str) -> str:
     neighbour = study_file.parent / source
     return str(neighbour) if neighbour.exists() else source
+
+
+def _reference_beside(study_file: Path, reference: Any) -> Any:
+    file, _, name = str(reference).rpartition(":")
+    return f"{_beside(study_file, file)}:{name}" if file else reference
 
 
 def plain(value: Any) -> Any:

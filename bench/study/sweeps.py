@@ -20,9 +20,9 @@ class Point:
     settings: dict[str, Any]
     swept: dict[str, Any]
 
-    @property
-    def label(self) -> str:
-        return ", ".join(f"{key}={setting_text(value)}" for key, value in self.swept.items())
+
+def label(swept: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={setting_text(value)}" for key, value in swept.items())
 
 
 def expand(settings: dict[str, Any]) -> list[Point]:

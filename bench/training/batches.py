@@ -6,11 +6,9 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from faultgraph.bench.training.inputs import Examples
-
 
 class Batches:
-    """Shuffled batches of one size, in an order that depends on the seed and not on the model.
+    """Shuffled batches of `x` and of its `columns`, in an order that depends on the seed and not the model.
 
     An epoch shows `epoch_samples` samples, and a few twice to fill its last batch: a remainder of one would
     break batch normalisation. With `windows`, each sample shows only that many of its windows, drawn afresh.
@@ -18,14 +16,16 @@ class Batches:
 
     def __init__(
         self,
-        examples: Examples,
+        x: Tensor,
+        columns: list[Tensor],
         batch_size: int,
         epoch_samples: int,
         seed: int,
         device: torch.device,
         windows: int | None = None,
     ) -> None:
-        self.examples, self.device, self.windows = examples, device, windows
+        self.x, self.columns = x, [column.to(x.device) for column in columns]
+        self.device, self.windows = device, windows
         self.steps = math.ceil(epoch_samples / batch_size)
         self.size = math.ceil(epoch_samples / self.steps)
         self._order = torch.Generator().manual_seed(seed)
@@ -34,9 +34,8 @@ class Batches:
     def __len__(self) -> int:
         return self.steps
 
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        x, y = self.examples.x, self.examples.y
-        needed = self.steps * self.size
+    def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
+        x, needed = self.x, self.steps * self.size
         passes = [torch.randperm(len(x), generator=self._order) for _ in range(math.ceil(needed / len(x)))]
         order = torch.cat(passes)[:needed].view(self.steps, self.size).to(x.device)
         if self.windows:
@@ -47,9 +46,4 @@ class Batches:
             rows = order
         for samples, chosen in zip(order, rows, strict=True):
             batch = x.index_select(0, chosen).view(self.size, -1, x.shape[-1])
-            yield batch.to(self.device), y[samples].to(self.device)
-
-    def class_weights(self) -> Tensor:
-        """Inverse to each class's share of the training samples."""
-        counts = torch.bincount(self.examples.y)
-        return (counts.sum() / (len(counts) * counts)).to(self.device)
+            yield batch.to(self.device), *(column[samples].to(self.device) for column in self.columns)

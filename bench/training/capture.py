@@ -29,40 +29,40 @@ class CapturedStep:
     def __init__(self, step: Step) -> None:
         self.step = step
         self.replay: Callable[[], None] | None = None
-        self._batch: tuple[Tensor, Tensor] | None = None
+        self._batch: list[Tensor] = []
 
-    def __call__(self, x: Tensor, y: Tensor) -> None:
-        if self._batch is None:
-            self._batch = torch.zeros_like(x), torch.zeros_like(y)
+    def __call__(self, *batch: Tensor) -> None:
+        if not self._batch:
+            self._batch = [torch.zeros_like(tensor) for tensor in batch]
             try:
-                self.replay = self._capture(x, y)
+                self.replay = self._capture(batch)
             except RuntimeError as error:  # a fault of the model itself comes up again below
                 _warn_once(self.step.network.name, str(error).partition("\n")[0])
         if self.replay is None:
-            self.step(x, y)
+            self.step(*batch)
         else:
-            self._load(x, y)
+            self._load(batch)
             self.replay()
 
-    def _load(self, x: Tensor, y: Tensor) -> None:
-        assert self._batch is not None
-        self._batch[0].copy_(x)
-        self._batch[1].copy_(y)
+    def _load(self, batch: tuple[Tensor, ...]) -> None:
+        for fixed, tensor in zip(self._batch, batch, strict=True):
+            fixed.copy_(tensor)
 
-    def _capture(self, x: Tensor, y: Tensor) -> Callable[[], None]:
-        step, batch = self.step, self._batch
-        assert batch is not None
-        with _side_stream(x.device):
+    def _capture(self, batch: tuple[Tensor, ...]) -> Callable[[], None]:
+        step = self.step
+        with _side_stream(step.totals.device):
             with _undone(step):
-                step(x, y)  # libraries set themselves up on their first call, which no graph can hold
-            with _undone(step) as effect, _without_waiting(), _without_host_effects(step.network):
-                step(x, y)
+                step(
+                    *batch
+                )  # libraries and Adam set themselves up on the first call, which no graph can hold
+            with _undone(step) as effect, _without_waiting(), _without_host_effects(step.modules):
+                step(*batch)
                 expected = effect()
             # The batch is still zeros here, so a kernel that escapes the graph fails the check.
             with _undone(step):
-                replay = _record(lambda: step(*batch))
+                replay = _record(lambda: step(*self._batch))
             with _undone(step) as effect:
-                self._load(x, y)
+                self._load(batch)
                 replay()
                 for name, change in effect().items():
                     if not (change - expected[name]).norm() <= TOLERANCE * expected[name].norm():
@@ -72,23 +72,26 @@ class CapturedStep:
 
 @contextmanager
 def _undone(step: Step) -> Iterator[Callable[[], dict[str, Tensor]]]:
-    """Takes back whatever steps inside it did. Yields a function that tells what they have changed so far."""
-    adam, device = step.optimizer, step.totals.device
-    # Adam blows rounding noise up in the weights, so its running means stand for them in the comparison.
-    compared = {
-        "losses": [step.totals[:1]],
-        "gradients": adam.means,
-        "buffers": list(step.network.buffers()),
-    }
-    tensors = [step.totals, *adam.parameters, *adam.means, *adam.squares, *adam.counts, *compared["buffers"]]
+    """Takes back a first step. Yields a function that tells what it has changed so far."""
+    device, states, buffers = step.totals.device, step.optimizer.state.values(), list(step.modules.buffers())
+    tensors = [step.totals, *step.parameters, *buffers]
     saved = [tensor.detach().clone() for tensor in tensors]
+    compared = {"losses": [step.totals[:1]], "buffers": buffers}
     before = {name: _joined(group) for name, group in compared.items() if group}
+
+    def effect() -> dict[str, Tensor]:
+        # Adam blows rounding noise up in the weights, so its running means stand for them.
+        means = {"gradients": _joined([state["exp_avg"] for state in states])}
+        return {name: _joined(compared[name]) - start for name, start in before.items()} | means
+
     try:
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            yield lambda: {name: _joined(compared[name]) - start for name, start in before.items()}
+            yield effect
     finally:
         for tensor, value in zip(tensors, saved, strict=True):
             tensor.detach().copy_(value)
+        for tensor in (tensor for state in states for tensor in state.values()):
+            tensor.zero_()
 
 
 def _joined(tensors: list[Tensor]) -> Tensor:

@@ -1,71 +1,82 @@
-"""Inference latency and peak memory, measured once per model while no other run is going."""
+"""Inference latency, operations and peak memory, measured once per model while no other run is going."""
 
-import statistics
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import torch
 
-from faultgraph.bench.hardware.devices import synchronize
+from faultgraph.bench.hardware.environment import Stopwatch, describe_environment
 from faultgraph.bench.hardware.memory import peak_tensor_bytes
 from faultgraph.bench.results.records import Record
-from faultgraph.bench.training.batches import Batches
-from faultgraph.bench.training.inputs import prepare
-from faultgraph.bench.training.run import Run
-from faultgraph.bench.training.setup import Context, Setup
+from faultgraph.bench.timing import time_call
+from faultgraph.bench.training.data import training_batches, training_data
+from faultgraph.bench.training.fit import Context, Fit
 from faultgraph.bench.training.step import Step
+from faultgraph.bench.training.trained import train
+from faultgraph.models.adapter.flops import count_flops
+from faultgraph.models.adapter.seeding import same_weights
 
 ROUNDS = 7
-ROUND_SECONDS = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Cost:
-    """Neither figure depends on a network's weights, so it takes two steps of `run`, not all of them."""
+    """A job that measures a model. No figure depends on a network's weights, so it does not train `fit`."""
 
     key: str
-    run: Run
-
-    @property
-    def setup(self) -> Setup:
-        return self.run.setup
+    fit: Fit
 
     def perform(self, context: Context) -> Record:
+        fit, sample = self.fit, self.fit.task.train[:1]
+        facts: dict[str, object] = {"key": self.key, "peak_memory_mb": None, "flops": None}
         if context.spec.estimator:
-            trained = self.run.train(context)
-            model, device, peak = trained.logits, trained.device, None
+            trained = train(fit, context)
+            model, device = trained.logits, trained.device
         else:
-            network, device = context.build(self.setup, self.run.seed)
-            model, peak = network.eval(), self._training_memory(context, device) / 2**20
+            model, device = context.build_network(fit)
+            if context.model.owner:
+                facts["same_start"] = same_weights(
+                    model, context.build_network(replace(fit, seed=fit.seed + 1))[0]
+                )
+            facts["flops"] = count_flops(model.eval(), torch.randn(2, *model.shape).to(device))
+            facts["peak_memory_mb"] = self._training_memory(context, device)
 
-        features = self.setup.inputs.features().to(device)
-        sample = self.setup.inputs.windows(context.dataset, self.run.task.validation[:1]).to(device)
+        features, windows = (
+            fit.inputs.features().to(device),
+            fit.inputs.windows(context.dataset, sample).to(device),
+        )
+        metadata = {
+            name: each.to(device) for name, each in fit.inputs.metadata(context.dataset, sample).items()
+        }
+        stopwatch = Stopwatch()
         with torch.no_grad():
-            rounds = [_median_ms(lambda: model(features(sample)), device) for _ in range(1 + ROUNDS)]
-        return Record({"peak_memory_mb": peak}, {"infer_ms": np.array(rounds[1:])})
+            timing = time_call(lambda: model(features(windows, metadata)), device, 3 * ROUNDS, ROUNDS / 100)
+        facts |= {"busy": stopwatch.read()[1], "threads": torch.get_num_threads()}
+        facts["environment"] = describe_environment(device)
+        return Record(facts, {"infer_ms": np.array(timing.medians_ms(ROUNDS))})
 
-    def _training_memory(self, context: Context, device: torch.device) -> int:
-        """Bytes of tensors at the peak of training: weights, gradients, optimiser state and activations."""
-        size = min(self.run.recipe.batch_size, self.run.task.epoch_samples)
-        examples = prepare(context.dataset, self.run.task.train[:size], self.setup.inputs, device)
+    def _training_memory(self, context: Context, device: torch.device) -> float | None:
+        """Megabytes of tensors at the peak of training: weights, gradients, optimiser state, activations."""
+        if context.method.value.overrides("fit"):
+            return None
+        task, recipe = self.fit.task, self.fit.recipe
+        size = min(recipe.batch_size, max(task.epoch_samples, recipe.batch_size * (recipe.epoch_steps or 0)))
+        few = {name: getattr(task, name)[:size] for name in ["train", "train_labels", "train_domains"]}
+        plain = {"augment_shift": False, "augment_speed": 1, "augment_gain_db": 0, "augment_snr_db": None}
+        fit = replace(
+            self.fit,
+            task=replace(task, validation=task.validation[:0], epoch_samples=2 * size, **few),
+            recipe=replace(recipe, batch_size=size, epoch_steps=2, simulated=0, **plain),  # type: ignore[arg-type]
+            unlabelled=self.fit.unlabelled and self.fit.unlabelled[:size],
+        )
+        data, _ = training_data(fit, context.dataset, None, device)
 
         def two_steps() -> None:
-            network, _ = context.build(self.setup, self.run.seed)
-            windows = self.run.batches(network, examples, device).windows
-            step = Step(network, self.run.recipe)
-            for x, y in Batches(examples, size, 2 * size, self.run.seed, device, windows):
-                step(x, y)
+            network, _ = context.build_network(fit)
+            method = context.build_method(self.fit, network, device)
+            step = Step(network.train(), recipe, None, method)
+            for parts in zip(*training_batches(fit, data, network, method), strict=True):
+                step(*chain(*parts))
 
-        return peak_tensor_bytes(two_steps, device)
-
-
-def _median_ms(call: Callable[[], object], device: torch.device) -> float:
-    seconds: list[float] = []
-    while len(seconds) < 3 or sum(seconds) < ROUND_SECONDS:
-        started = time.perf_counter()
-        call()
-        synchronize(device)
-        seconds.append(time.perf_counter() - started)
-    return 1000 * statistics.median(seconds)
+        return peak_tensor_bytes(two_steps, device) / 2**20

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from faultgraph.bench.training.fit import in_batches
+from faultgraph.bench.training.inference import in_batches
 from faultgraph.bench.training.inputs import Inputs, prepare
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.samples import Samples

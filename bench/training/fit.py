@@ -1,91 +1,103 @@
-"""The training loop of every network."""
+"""A fit: one training of one model, with all that decides its weights and nothing of its tests."""
 
-import logging
-import math
-import time
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+import random
+from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor
 
-from faultgraph.bench.training.batches import Batches
-from faultgraph.bench.training.capture import CapturedStep
-from faultgraph.bench.training.inputs import Examples
-from faultgraph.bench.training.step import Step, accuracy, per_sample
-from faultgraph.models.adapter.network import Network
+from faultgraph.bench.code.definitions import Definition
+from faultgraph.bench.training.inputs import Inputs
+from faultgraph.datasets.corruptions import Corruption
+from faultgraph.datasets.dataset import Dataset
+from faultgraph.datasets.samples import Samples
+from faultgraph.datasets.tasks import Task
+from faultgraph.models.adapter.estimator import Estimator, build_estimator
+from faultgraph.models.adapter.network import Network, build_network
+from faultgraph.models.catalogue.registry import ModelSpec
+from faultgraph.models.methods.base import Method
+from faultgraph.models.methods.registry import build_method
 from faultgraph.models.recipe import Recipe
 
-log = logging.getLogger(__name__)
 
-PROGRESS_EVERY_S = 10
-# Input values of one call. A convolutional network blows them up sixty times, so it gets fewer.
-PREDICTION_VALUES, WINDOW_PREDICTION_VALUES = 1 << 19, 1 << 16
-CURVES = ("train_loss", "train_accuracy", "validation_loss", "validation_accuracy")
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What to train. The data, model and method go by their names in the study; a `Context` has them.
 
+    `task` has no tests, and `noise` is added to all that training sees. A method that acts only after plain
+    training has that training as its `base`, and starts from its checkpoint.
+    """
 
-class Diverged(RuntimeError):
-    """Training or prediction gave NaN or infinity."""
+    key: str
+    data: str
+    model: str
+    settings: dict[str, Any]
+    inputs: Inputs
+    recipe: Recipe
+    task: Task
+    seed: int
+    method: str = "erm"
+    method_settings: dict[str, Any] = field(default_factory=dict)
+    unlabelled: Samples | None = None
+    noise: Corruption | None = None
+    base: "Fit | None" = None
+
+    @property
+    def training_samples(self) -> int:
+        real = max(len(self.task.train), self.recipe.variants if self.recipe.augmentation else 0)
+        return real + self.recipe.simulated
 
 
 @dataclass(frozen=True)
-class History:
-    """`curves` has one value per epoch. `best_epoch` counts from 1, and gave the `validation_logits`."""
+class Context:
+    """The objects that a `Fit` names, and the hardware; `jobs` is how many runs may be sharing it."""
 
-    curves: dict[str, list[float]]
-    best_epoch: int
-    validation_logits: Tensor
-    captured: bool
+    dataset: Dataset
+    model: Definition[ModelSpec]
+    method: Definition[type[Method]]
+    device: torch.device
+    jobs: int = 1
 
+    @property
+    def spec(self) -> ModelSpec:
+        return self.model.value
 
-def fit(network: Network, batches: Batches, validation: Examples, recipe: Recipe) -> History:
-    """Trains `network`, and leaves it as it was after the epoch with the lowest validation loss."""
-    device, labels = batches.device, validation.y.cpu()
-    step = Step(network, recipe, batches.class_weights() if recipe.class_weighted else None)
-    captured = CapturedStep(step)
-    train_on = captured if device.type == "cuda" else step
-    curves: dict[str, list[float]] = defaultdict(list)
-    best_loss, last_word = math.inf, time.monotonic()
+    def build_network(self, fit: Fit) -> tuple[Network, torch.device]:
+        """A new network and its device."""
+        seed_everything(fit.seed)
+        network = build_network(self.spec, fit.inputs.features(), len(self.dataset.classes), fit.settings)
+        device = torch.device("cpu") if network.cpu_only else self.device
+        return network.to(device), device
 
-    for epoch in range(recipe.epochs):
-        step.optimizer.lr.fill_(recipe.learning_rate(epoch))
-        step.totals.zero_()
-        network.train()
-        for x, y in batches:
-            train_on(x, y)
+    def build_estimator(self, fit: Fit) -> Estimator:
+        return build_estimator(
+            self.spec, len(self.dataset.classes), fit.settings, fit.seed, fit.inputs.features()
+        )
 
-        logits = per_sample(predict(network, validation.x, device))
-        loss, hits = F.cross_entropy(logits, labels).item(), accuracy(logits, labels).item()
-        for name, score in zip(CURVES, [*(step.totals / len(batches)).tolist(), loss, hits], strict=True):
-            if not math.isfinite(score):
-                raise Diverged(f"{name} became {score} in epoch {epoch + 1}; try a lower lr")
-            curves[name].append(score)
-        if time.monotonic() - last_word > PROGRESS_EVERY_S:
-            log.info("Epoch %d of %d: validation loss %.3g.", epoch + 1, recipe.epochs, loss)
-            last_word = time.monotonic()
-        # Of equal losses the later one wins: in float32 a well-fitted model reaches exactly 0.
-        if loss <= best_loss:
-            best_loss, best_epoch, best_logits = loss, epoch + 1, logits
-            best_state = {name: value.clone() for name, value in network.state_dict().items()}
+    def build_method(self, fit: Fit, network: Network, device: torch.device) -> Method:
+        def embedding_size() -> int:
+            with torch.no_grad():
+                return network.eval().embed(torch.randn(2, *network.shape).to(device))[1].shape[1]
 
-    step.optimizer.zero_grad()
-    network.load_state_dict(best_state)
-    return History(dict(curves), best_epoch, best_logits, captured.replay is not None)
+        method = build_method(
+            self.method.value,
+            fit.method_settings,
+            embedding_size=embedding_size,
+            num_classes=lambda: network.num_classes,
+            num_domains=lambda: len(fit.task.domains) + bool(fit.recipe.simulated),
+            num_unlabelled=lambda: len(fit.unlabelled or ()),
+        )
+        method.require(network)
+        return method.to(device)
 
-
-@torch.no_grad()
-def predict(network: Network, x: Tensor, device: torch.device) -> Tensor:
-    """Logits on the CPU: `[samples, classes]`, or `[samples, nodes, classes]` if each node is scored."""
-    network.eval()
-    return torch.cat([network(batch).logits.float() for batch in in_batches(network, x, device)]).cpu()
+    def reads(self, fit: Fit) -> dict[str, str | None]:
+        """A digest of each file and variable that the user's code has read."""
+        return self.model.reads(fit.settings.values()) | self.method.reads(fit.method_settings.values())
 
 
-def in_batches(network: Network, x: Tensor, device: torch.device) -> Iterator[Tensor]:
-    """Copies, because a model that writes into its input must not spoil the features that runs share."""
-    values = WINDOW_PREDICTION_VALUES if network.per_window else PREDICTION_VALUES
-    nodes, width = x.shape[1:]
-    # A graph of many short windows is larger than its features.
-    size = max(1, values // (nodes * max(width, 1 if network.per_window else nodes)))
-    return (batch.to(device, copy=True) for batch in x.split(size))
+def seed_everything(seed: int) -> None:
+    """Seeds every generator that a user's model is likely to draw from."""
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    torch.manual_seed(seed)

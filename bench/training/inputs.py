@@ -5,21 +5,26 @@ import shutil
 import tempfile
 import time
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 import xxhash
 from cachetools import LRUCache
+from numpy.typing import NDArray
 from torch import Tensor
 
 from faultgraph.bench.hardware.devices import synchronize
 from faultgraph.bench.hardware.memory import free_bytes
+from faultgraph.bench.training.progress import note_progress
+from faultgraph.datasets.corruptions import Corruption
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.memory import map_new_array
 from faultgraph.datasets.samples import Samples
 from faultgraph.models.errors import ModelError
 from faultgraph.models.inputs.augmentation import Augmenter
 from faultgraph.models.inputs.features import Features, create_features
+from faultgraph.models.inputs.registry import find_input
 from faultgraph.models.recipe import Recipe
 
 CHUNK_POINTS = 1 << 20
@@ -48,20 +53,28 @@ class Inputs:
             scaling="sample" if self.scaling == "sample" else "none",
         )
 
-    def windows(self, dataset: Dataset, samples: Samples, snr_db: float | None = None) -> Tensor:
-        """Raw `[samples, channels, nodes, window]`."""
-        by_recording = self.scaling == "recording" and self.input != "level"
-        signals = samples.read(dataset, snr_db, scale_by_recording=by_recording)
+    def windows(self, dataset: Dataset, samples: Samples, corruption: Corruption | None = None) -> Tensor:
+        """The raw signals, `[samples, channels, nodes, window]`."""
+        by_recording = self.scaling == "recording" and find_input(self.input).scaled
+        signals = samples.read(dataset, corruption, scale_by_recording=by_recording)
         return torch.from_numpy(signals).unflatten(2, (self.nodes, self.window))
 
+    def metadata(self, dataset: Dataset, samples: Samples) -> dict[str, Tensor]:
+        """What the input reads of each sample's recording."""
+        found = samples.metadata(dataset, find_input(self.input).reads)
+        return {name: torch.from_numpy(values).float() for name, values in found.items()}
 
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """Packed features `[samples, nodes, F]`, their labels, and what computing them took."""
+    def digest(self, dataset: Dataset, samples: Samples) -> str:
+        """A digest of all that the features of `samples` are computed from."""
+        columns = [samples.ids(dataset), *(each.numpy() for each in self.metadata(dataset, samples).values())]
+        return xxhash.xxh3_128_hexdigest(b"".join(column.tobytes() for column in columns))
+
+
+class Prepared(NamedTuple):
+    """Packed features `[samples, nodes, F]`, and the seconds that computing them took."""
 
     x: Tensor
-    y: Tensor
-    seconds: float = 0.0
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -72,14 +85,13 @@ class Variants:
     at_least: int
     seed: int
 
-    def of(self, samples: Samples) -> Samples:
-        """Each sample equally often, shuffled so that those which share a draw are of mixed classes."""
-        copies = math.ceil(self.at_least / len(samples))
-        return samples[np.random.default_rng(self.seed).permutation(copies * len(samples)) % len(samples)]
+    def rows(self, count: int) -> NDArray[np.int64]:
+        """The sample behind each copy: all equally often, and shuffled, so that a draw mixes classes."""
+        return np.random.default_rng(self.seed).permutation(math.ceil(self.at_least / count) * count) % count
 
 
-_features: LRUCache[tuple[object, ...], tuple[Tensor, float]] = LRUCache(
-    maxsize=3 * IN_MEMORY_BYTES, getsizeof=lambda entry: min(entry[0].nbytes, IN_MEMORY_BYTES // 2)
+_features: LRUCache[tuple[object, ...], Prepared] = LRUCache(
+    maxsize=3 * IN_MEMORY_BYTES, getsizeof=lambda entry: min(entry.x.nbytes, IN_MEMORY_BYTES // 2)
 )
 
 
@@ -88,22 +100,21 @@ def prepare(
     samples: Samples,
     inputs: Inputs,
     device: torch.device,
-    snr_db: float | None = None,
+    corruption: Corruption | None = None,
     variants: Variants | None = None,
-) -> Examples:
-    """Each sample is treated alone, so nothing here is fitted. The features stay on `device` if they fit."""
+) -> Prepared:
+    """The features of samples, on `device` if they fit. Each is treated alone, so nothing here is fitted."""
     drawn = None
     if variants:
-        samples, drawn = variants.of(samples), (variants.recipe.augmentation, variants.seed)
-    key = (xxhash.xxh3_128_digest(samples.ids(dataset).tobytes()), inputs, snr_db, device, drawn)
+        samples, drawn = samples[variants.rows(len(samples))], (variants.recipe.augmentation, variants.seed)
+    key = (inputs.digest(dataset, samples), inputs, find_input(inputs.input), corruption, device, drawn)
     if key not in _features:
         started = time.perf_counter()
-        augment = Augmenter(variants.recipe, variants.seed, device) if variants else None
-        x = _compute(dataset, samples, inputs, device, snr_db, augment)
+        augmenter = Augmenter(variants.recipe, variants.seed, device) if variants else None
+        x = _compute(dataset, samples, inputs, device, corruption, augmenter)
         synchronize(device)
-        _features[key] = x, time.perf_counter() - started
-    x, seconds = _features[key]
-    return Examples(x, torch.from_numpy(samples.labels(dataset)).to(x.device), seconds)
+        _features[key] = Prepared(x, time.perf_counter() - started)
+    return _features[key]
 
 
 def require_room(samples: int, features: Features) -> None:
@@ -121,19 +132,26 @@ def _compute(
     samples: Samples,
     inputs: Inputs,
     device: torch.device,
-    snr_db: float | None,
-    augment: Augmenter | None,
+    corruption: Corruption | None,
+    augmenter: Augmenter | None,
 ) -> Tensor:
     features = inputs.features().to(device)
     x = _allocate((len(samples), features.nodes, features.width), device)
     step = max(1, CHUNK_POINTS // (samples.length * inputs.channels))
     for first in range(0, len(samples), step):
-        windows = inputs.windows(dataset, samples[first : first + step], snr_db)
-        windows = windows.to(device)
-        if augment:
-            groups = windows.flatten(2).split(augment.GROUP)
-            windows = torch.cat([augment(group) for group in groups]).view(windows.shape)
-        x[first : first + step] = features(windows)
+        note_progress()
+        chunk = samples[first : first + step]
+        windows = inputs.windows(dataset, chunk, corruption).to(device)
+        metadata = {name: values.to(device) for name, values in inputs.metadata(dataset, chunk).items()}
+        if augmenter:
+            groups, factors = zip(
+                *map(augmenter.vary, windows.flatten(2).split(augmenter.GROUP)), strict=True
+            )
+            windows = torch.cat(groups).view(windows.shape)
+            if "speed_rpm" in metadata:
+                faster = torch.tensor(factors, device=device).repeat_interleave(augmenter.GROUP)
+                metadata["speed_rpm"] = metadata["speed_rpm"] * faster[: len(chunk)]
+        x[first : first + step] = features(windows, metadata)
     return x
 
 
@@ -142,4 +160,7 @@ def _allocate(shape: tuple[int, int, int], device: torch.device) -> Tensor:
     if size <= IN_MEMORY_BYTES or (device.type == "cuda" and size < free_bytes(device) // 4):
         return torch.empty(shape, device=device)
     with tempfile.TemporaryFile() as file:
-        return torch.from_numpy(map_new_array(file, shape, np.float32))
+        try:
+            return torch.from_numpy(map_new_array(file, shape, np.float32))
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from None

@@ -1,33 +1,59 @@
 """A model's first forward pass, which shows impossible settings before anything trains."""
 
-import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
 from faultgraph.bench.results.records import Record
-from faultgraph.bench.training.inputs import require_room
-from faultgraph.bench.training.setup import Context, Setup
+from faultgraph.bench.timing import time_call
+from faultgraph.bench.training.fit import Context, Fit
+from faultgraph.bench.training.inputs import prepare, require_room
+from faultgraph.bench.training.step import Step
+from faultgraph.models.adapter.network import Network
+from faultgraph.models.errors import ModelError
+from faultgraph.models.methods.base import Method
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """`samples` is the most that one of the setup's runs trains on."""
+    """A job that tries out the largest `fit` of a model, and gives a rough time of its forward pass."""
 
     key: str
-    setup: Setup
-    samples: int
+    fit: Fit
 
     def perform(self, context: Context) -> Record:
-        features = self.setup.inputs.features()
-        require_room(self.samples, features)
+        fit, features = self.fit, self.fit.inputs.features()
+        require_room(fit.training_samples, features)
+        if features.reads:  # each recording has metadata of its own, which the input may refuse
+            _, firsts = torch.tensor(fit.task.train.recordings).unique_consecutive(return_counts=True)
+            prepare(
+                context.dataset, fit.task.train[(firsts.cumsum(0) - 1).numpy()], fit.inputs, context.device
+            )
         if context.spec.estimator:
+            context.build_estimator(fit)
             return Record({"cpu_only": False, "seconds": 0.0})
-        network, device = context.build(self.setup, seed=0)
-        x = torch.rand(2, features.nodes, features.width, device=device)
-        with torch.no_grad():
-            network.eval()(x)
-            started = time.perf_counter()
-            network(x).logits.cpu()
-        seconds = time.perf_counter() - started  # rough, and only for the order of runs
+        network, device = context.build_network(fit)
+        seconds = time_call(network.try_out, device, least=1).median_ms / 1000
+        _try_loss(fit, network, context.build_method(fit, network, device), device)
         return Record({"cpu_only": device.type != context.device.type, "seconds": seconds})
+
+
+@torch.no_grad()
+def _try_loss(fit: Fit, network: Network, method: Method, device: torch.device) -> None:
+    if not method.overrides("loss") or method.overrides("fit"):
+        return
+    x = torch.randn(4, *network.shape).to(device)
+    labels = torch.arange(4, device=device) % 2
+    zeros, step = (
+        torch.zeros_like(labels),
+        Step(network, replace(fit.recipe, precision="float32"), None, method),
+    )
+    step.modules.eval()
+    try:
+        step.forward(x, labels, zeros, *([] if fit.unlabelled is None else [x, zeros]))
+    except (AttributeError, TypeError) as error:
+        if fit.unlabelled is None and "NoneType" in str(error):
+            raise ModelError(
+                f"{fit.method} seems to need unlabelled target data ({error}); add --set unlabelled=0.5."
+            ) from None
+        raise

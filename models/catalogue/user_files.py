@@ -10,6 +10,7 @@ from types import ModuleType
 import xxhash
 
 import faultgraph.models.dgl_import  # noqa: F401  (the file's own `import dgl` would fail without it)
+from faultgraph.models.catalogue.opened_files import opened_by, watching
 from faultgraph.models.errors import ModelError, describe
 
 
@@ -22,6 +23,8 @@ class _Import:
     def is_stale(self, path: Path) -> bool:
         if any(not file.is_file() or file.read_bytes() != source for file, source in self.sources.items()):
             return True
+        if opened_by[path].changed():
+            return True
         late = set(_siblings(path.parent).values()) - self.sources.keys()  # imported inside a function
         return any(not file.is_file() or file.stat().st_mtime > self.started for file in late)
 
@@ -30,12 +33,15 @@ _imports: dict[Path, _Import] = {}
 
 
 def import_file(path: Path) -> ModuleType:
-    """The module in `path`. It runs once, and again after an edit to it or to a module beside it."""
+    """The module in `path`.
+
+    It runs once, and again after an edit to it, to a module beside it or to a file that it read.
+    """
     try:
         path = path.expanduser().resolve()
         source = path.read_bytes()
     except OSError as error:
-        raise ModelError(f"Cannot read the model file {path}: {error.strerror}.") from None
+        raise ModelError(f"Cannot read {path}: {error.strerror}.") from None
     _prefer_siblings(path.parent)
     if (last := _imports.get(path)) and last.module and not last.is_stale(path):
         return last.module
@@ -44,13 +50,17 @@ def import_file(path: Path) -> ModuleType:
             # Python trusts bytecode whose source has kept its size and its second of modification.
             Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
             del sys.modules[name]
+        for file in [file for file in _imports if file.parent == path.parent]:
+            del _imports[file]
+            opened_by.pop(file, None)
 
     name, started = f"faultgraph_user_{xxhash.xxh3_64_hexdigest(bytes(path))}", time.time()
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     record = _imports[path] = _Import(None, started, {path: source})
     try:
-        exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
+        with watching(path):
+            exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
     except (Exception, SystemExit) as error:
         raise ModelError(f"Cannot import {path}: {describe(error, path)}") from error
     finally:

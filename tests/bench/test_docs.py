@@ -9,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from scipy.io import savemat
 
 from faultgraph.bench import Study
 from faultgraph.bench.profiling.kernel import cases
+from faultgraph.bench.study.config import StudyConfig
 from faultgraph.bench.study.plan import Plan
 from faultgraph.datasets.public.bearings import CWRU_FIRST_RECORDS
 
@@ -88,12 +90,17 @@ def desk(recordings, tmp_path, monkeypatch):
     for name in ["study.toml", "model.py"]:
         shutil.copy(ROOT / "examples/regression" / name, name)
 
-    def small_plan(study, device):
-        networks = [model for model in Plan(study, device).models.values() if "hidden" in model.spec.settings]
-        small = {"hidden": 8} if networks else {}
-        return Plan(study.override(epochs=1, seeds=1, variants=8, epoch_steps=1, **small), device)
+    def small_config(study):
+        config = StudyConfig(study)
+        Plan(config, torch.device("cpu"))
+        small = {"epochs": 1, "seeds": 1, "variants": 8, "epoch_steps": 1}
+        if any("hidden" in model.value.settings for model in config.models.models.values()):
+            small["hidden"] = 8
+        if any(model.recipe and model.recipe.simulated for model in config.data[0].models):
+            small["simulated"] = 8
+        return StudyConfig(study.override(**small))
 
-    monkeypatch.setattr("faultgraph.bench.runner.Plan", small_plan)
+    monkeypatch.setattr("faultgraph.bench.runner.StudyConfig", small_config)
     monkeypatch.setattr("faultgraph.bench.profiling.conditions.steady_allocator", lambda: None)
     for shapes in ["QUICK_SHAPES", "ALL_SHAPES"]:
         monkeypatch.setattr(cases, shapes, [cases.Shape(2, 6, 8, 2)])
@@ -148,8 +155,7 @@ def test_snippets_run(page, tmp_path, monkeypatch, make_results):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("faultgraph.bench.profiling.conditions.steady_allocator", lambda: None)
     registry = import_module("faultgraph.models.catalogue.registry")
-    registry.list_models()
-    monkeypatch.setattr(registry, "_models", dict(registry._models))
+    monkeypatch.setattr(registry._models, "_entries", dict(registry._models.entries))
     rng = np.random.default_rng(0)
     for path in ["take1.csv", "rig/1500rpm/healthy/1.csv", "rig/1500rpm/cracked/1.csv"]:
         Path(path).parent.mkdir(parents=True, exist_ok=True)

@@ -81,7 +81,7 @@ def test_results_have_a_row_per_model_task_noise_and_seed(study, tmp_path):
 def test_one_seed_gives_the_same_numbers_whatever_ran_before(study, tmp_path):
     study(["sa_lgcn"], hidden=16, out=tmp_path / "alone")
     study([Vandal, "gcn"], hidden=16, out=tmp_path / "other")
-    study(["sa_lgcn"], hidden=16, out=tmp_path / "again")
+    study(["sa_lgcn"], hidden=16, out=tmp_path / "again", fresh=True)
     study(["sa_lgcn"], hidden=16, out=tmp_path / "seed", first_seed=1)
     np.testing.assert_array_equal(probabilities(tmp_path / "alone"), probabilities(tmp_path / "again"))
     assert not np.array_equal(probabilities(tmp_path / "alone"), probabilities(tmp_path / "seed"))
@@ -159,7 +159,7 @@ def test_nothing_of_an_earlier_study_stands_beside_the_new_results(study, tmp_pa
     (out / "tables/ranking.tex").write_text("edited")
     with caplog.at_level("INFO"):
         study([Linear], lr=0.02)
-    assert "replaces one with 1 other run" in caplog.text
+    assert "The earlier results.csv is now" in caplog.text
     assert not any((out / name).exists() for name in ["report.html", "search.csv"])
     assert [path.name for path in out.glob("[tf]*/*")] == ["ranking.tex"]
     assert (out / "history/search.1.csv").exists()
@@ -167,7 +167,7 @@ def test_nothing_of_an_earlier_study_stands_beside_the_new_results(study, tmp_pa
 
 def test_a_run_that_now_succeeds_leaves_no_traceback(study, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("faultgraph.bench.training.run.fit", lambda *_: 1 / 0)
+        patch.setattr("faultgraph.bench.training.trained.train_network", lambda *_: 1 / 0)
         study([Linear])
     assert len(list((tmp_path / "out").glob("failures/*"))) == 2
     assert set(study([Linear])["status"]) == {"ok"}
@@ -176,7 +176,7 @@ def test_a_run_that_now_succeeds_leaves_no_traceback(study, tmp_path, monkeypatc
 
 def test_what_is_kept_for_figures_does_not_depend_on_the_batches(study, tmp_path, monkeypatch):
     study(["sa_lgcn"], hidden=8)
-    monkeypatch.setattr("faultgraph.bench.training.fit.PREDICTION_VALUES", 4 * 6 * 32)
+    monkeypatch.setattr("faultgraph.bench.training.inference.PREDICTION_VALUES", 4 * 6 * 32)
     study(["sa_lgcn"], hidden=8, out=tmp_path / "parts")
     whole, parts = (StudyResults(tmp_path / name).record(0).arrays for name in ["out", "parts"])
     assert len(whole["embedding/head"]) == 6

@@ -172,6 +172,9 @@ def test_jobs_and_threads_fill_the_cores_once(monkeypatch, options, runs, shares
 
 def test_runs_spread_over_all_visible_gpus(monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)  # as with a driver that is too old
+    assert Resources().devices() == ["cpu"]
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     assert Resources().devices() == ["cuda:0", "cuda:1"]
     with pytest.raises(UsageError, match="sees 2 GPUs"):
         Resources("cuda:2").devices()

@@ -11,10 +11,9 @@ from torch import nn
 from faultgraph.bench.training import capture
 from faultgraph.bench.training.batches import Batches
 from faultgraph.bench.training.capture import CapturedStep
-from faultgraph.bench.training.fit import fit
-from faultgraph.bench.training.inputs import Examples
+from faultgraph.bench.training.loop import train_network
 from faultgraph.bench.training.step import Step
-from faultgraph.models import build_network, create_features, find_model, list_models
+from faultgraph.models import Method, TrainingData, build_network, create_features, find_model, list_models
 from faultgraph.models.recipe import Recipe
 
 NETWORKS = [name for name in list_models() if not find_model(name).estimator]
@@ -57,7 +56,7 @@ def new_step(model, device="cpu", precision="float32", **settings):
 def train(call, step, device="cpu"):
     generator = torch.Generator().manual_seed(1)
     for number in range(3):
-        step.optimizer.lr.fill_(1e-3 * (1 + number))
+        step.lr.fill_(1e-3 * (1 + number))
         call(torch.randn(4, 6, 256, generator=generator).to(device), torch.arange(4, device=device) % 3)
     return step.network.state_dict() | {"totals": step.totals}
 
@@ -114,7 +113,7 @@ def test_a_graph_with_the_right_loss_and_wrong_gradients_is_dropped(stand_in, mo
     captured = CapturedStep(new_step("gcn"))
 
     def record(work):
-        captured.step.optimizer.parameters[0].register_hook(torch.zeros_like)
+        captured.step.parameters[0].register_hook(torch.zeros_like)
         return work
 
     monkeypatch.setattr(capture, "_record", record)
@@ -164,9 +163,12 @@ def test_gpu_draws_random_numbers_after_a_broken_capture():
 @needs_gpu
 def test_gpu_fit_replays_and_a_replay_never_waits():
     device, step = torch.device("cuda"), new_step("sa_lgcn", "cuda")
-    examples = Examples(torch.randn(12, 6, 256, device=device), torch.arange(12, device=device) % 3)
-    batches = Batches(examples, 4, 12, 0, device)
-    assert fit(step.network, batches, examples, Recipe(epochs=2)).captured
+    x, y = torch.randn(12, 6, 256, device=device), torch.arange(12, device=device) % 3
+    batches, data = (
+        Batches(x, [y], 4, 12, 0, device),
+        TrainingData(x, y, y, x, y, None, Recipe(2), device, None),
+    )
+    assert train_network(step.network, Method(), data, [batches]).captured
 
     captured, epoch = CapturedStep(Step(step.network.train(), Recipe())), iter(batches)
     captured(*next(epoch))

@@ -4,11 +4,12 @@ import torch.nn.functional as F
 
 from faultgraph.bench.training import inputs
 from faultgraph.bench.training.batches import Batches
-from faultgraph.bench.training.fit import fit, predict
-from faultgraph.bench.training.inputs import Examples, Inputs, prepare
+from faultgraph.bench.training.inference import predict
+from faultgraph.bench.training.inputs import Inputs, prepare
+from faultgraph.bench.training.loop import train_network
 from faultgraph.datasets import load_dataset
 from faultgraph.datasets.samples import disjoint_samples
-from faultgraph.models import build_network, create_features, find_model
+from faultgraph.models import Method, TrainingData, build_network, create_features, find_model
 from faultgraph.models.recipe import Recipe
 
 CPU = torch.device("cpu")
@@ -16,22 +17,22 @@ CPU = torch.device("cpu")
 
 def numbered(samples, nodes=4):
     x = torch.arange(samples * nodes, dtype=torch.float32).view(samples, nodes, 1)
-    return Examples(x, torch.arange(samples))
+    return x, [torch.arange(samples)]
 
 
 def test_an_epoch_shows_every_sample_in_equal_batches():
-    batches = list(Batches(numbered(65), 64, 65, 0, CPU))
+    batches = list(Batches(*numbered(65), 64, 65, 0, CPU))
     assert [len(y) for _, y in batches] == [33, 33]
     assert set(torch.cat([y for _, y in batches]).tolist()) == set(range(65))
-    assert all(torch.equal(x, numbered(65).x[y]) for x, y in batches)
+    assert all(torch.equal(x, numbered(65)[0][y]) for x, y in batches)
 
 
 def test_a_label_budget_leaves_the_steps_unchanged():
-    assert [len(y) for _, y in Batches(numbered(6), 64, 300, 0, CPU)] == [60] * 5
+    assert [len(y) for _, y in Batches(*numbered(6), 64, 300, 0, CPU)] == [60] * 5
 
 
 def test_drawn_windows_belong_to_their_sample_and_leave_the_order_alone():
-    whole, drawn = (Batches(numbered(20), 8, 20, 0, CPU, windows) for windows in (None, 2))
+    whole, drawn = (Batches(*numbered(20), 8, 20, 0, CPU, windows) for windows in (None, 2))
     for _ in range(2):
         for (_, expected), (x, y) in zip(whole, drawn, strict=True):
             assert torch.equal(y, expected)
@@ -39,16 +40,18 @@ def test_drawn_windows_belong_to_their_sample_and_leave_the_order_alone():
             assert (x[:, 0] != x[:, 1]).all()
 
 
-def test_the_epoch_with_the_lowest_validation_loss_is_restored():
+@pytest.mark.parametrize("keep", ["best", "last"])
+def test_the_network_is_left_at_the_epoch_to_keep(keep):
     torch.manual_seed(0)
     network = build_network(find_model("gcn"), create_features("time", window=32, nodes=6, channels=1), 2, {})
-    train, validation = (Examples(torch.randn(n, 6, 32), torch.arange(n) % 2) for n in (40, 5))
-    history = fit(network, Batches(train, 20, 40, 0, CPU), validation, Recipe(epochs=8))
+    (x, y), (validation, labels) = ((torch.randn(n, 6, 32), torch.arange(n) % 2) for n in (40, 5))
+    data = TrainingData(x, y, 0 * y, validation, labels, None, Recipe(epochs=8, keep_epoch=keep), CPU, None)
+    history = train_network(network, Method(), data, [Batches(x, [y], 20, 40, 0, CPU)])
     losses = history.curves["validation_loss"]
-    assert history.best_epoch == losses.index(min(losses)) + 1 < 8
-    logits = predict(network, validation.x, CPU)
-    assert logits.shape == (5, 2)
-    assert F.cross_entropy(logits, validation.y).item() == pytest.approx(min(losses))
+    assert losses.index(min(losses)) + 1 < 8
+    assert history.kept_epoch == (8 if keep == "last" else losses.index(min(losses)) + 1)
+    loss = F.cross_entropy(predict(network, validation, CPU), labels).item()
+    assert loss == pytest.approx(losses[history.kept_epoch - 1])
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,9 @@
-import copy
-
 import pytest
 import torch
 from torch import nn
 
 from faultgraph.bench.hardware.memory import peak_tensor_bytes
-from faultgraph.bench.training.adam import Adam
-from faultgraph.bench.training.step import Step
+from faultgraph.bench.training.step import Step, cross_entropy
 from faultgraph.models import build_network, create_features, find_model, list_models
 from faultgraph.models.ops import knn_legendre
 from faultgraph.models.recipe import Recipe
@@ -20,28 +17,17 @@ def small(name):
     return build_network(spec, create_features("time", window=256, nodes=6), 3, settings)
 
 
-@pytest.mark.parametrize("weight_decay", [0, 0.1])
-def test_adam_is_torchs_with_frozen_and_sometimes_unused_parameters(weight_decay):
-    torch.manual_seed(0)
-    ours = nn.ModuleList(nn.Linear(4, 4) for _ in range(3))
-    ours[0].bias.requires_grad_(False)
-    theirs = copy.deepcopy(ours)
-    adam = Adam(ours.parameters(), 1.0, weight_decay)
-    stock = torch.optim.Adam(theirs.parameters(), weight_decay=weight_decay)
-    for step in range(6):
-        x, lr = torch.randn(5, 4), 0.01 * (1 + step)
-        adam.lr.fill_(lr)
-        stock.param_groups[0]["lr"] = lr
-        for layers, optimizer in [(ours, adam), (theirs, stock)]:
-            optimizer.zero_grad()
-            nn.Sequential(*layers[: 1 + step % 2])(x).square().sum().backward()
-            optimizer.step()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-
-
 def test_a_model_with_nothing_to_train_is_named_as_such():
     with pytest.raises(ValueError, match="no parameter to train"):
-        Adam(nn.Linear(2, 2).requires_grad_(False).parameters(), 0.1)
+        Step(small("gcn").requires_grad_(False), Recipe())
+
+
+def test_class_weights_with_label_smoothing_give_torchs_loss_without_reading_a_value():
+    torch.manual_seed(0)
+    logits, y, weights = torch.randn(9, 4), torch.arange(9) % 3, torch.rand(4)
+    expected = nn.functional.cross_entropy(logits, y, weights, label_smoothing=0.2)
+    torch.testing.assert_close(cross_entropy(logits, y, weights, 0.2), expected)
+    assert cross_entropy(logits.to("meta"), y.to("meta"), weights.to("meta"), 0.2).is_meta
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -51,7 +37,7 @@ def test_no_built_in_step_reads_a_value_on_the_host(name):
     step.forward(
         torch.empty(4, 6, 256, device="meta"), torch.empty(4, dtype=torch.long, device="meta")
     ).backward()
-    assert any(parameter.grad is not None for parameter in step.optimizer.parameters)
+    assert any(parameter.grad is not None for parameter in step.parameters)
 
 
 @pytest.mark.parametrize("name", NETWORKS)

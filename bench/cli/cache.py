@@ -1,0 +1,31 @@
+"""`faultgraph cache`."""
+
+import shutil
+from typing import Annotated
+
+import typer
+
+# The folders of the cache that can be made again without a network.
+REBUILT = {"checkpoints": "checkpoints-v*", "parsed recordings": "recordings-v*", "digests": "digests-v*"}
+
+
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Delete all of it but the downloads.")] = False,
+) -> None:
+    """Show what the cache holds, or clear it. Result folders and saved models do not depend on it."""
+    from faultgraph.bench.tables.plain import to_text
+    from faultgraph.bench.tables.table import table_of
+    from faultgraph.bench.training.checkpoints import Checkpoints
+    from faultgraph.datasets.memory import cache_folder
+
+    checkpoints, rows = Checkpoints(), []
+    checkpoints.prune()
+    for content, pattern in (REBUILT | {"downloads": "downloads"}).items():
+        folders = list(cache_folder().glob(pattern))
+        for folder in folders if clear and content in REBUILT else []:
+            shutil.rmtree(folder, ignore_errors=True)
+        sizes = [file.stat().st_size for folder in folders for file in folder.rglob("*") if file.is_file()]
+        rows.append([content, f"{len(sizes):,}", f"{sum(sizes) / 1e6:,.1f}"])
+    print(to_text(table_of(["content", "files", "MB"], rows)))
+    limit = f"{checkpoints.limit / 1e9:g} GB (FAULTGRAPH_CACHE_GB)"
+    print(f"The cache is in {cache_folder()}. Checkpoints may take {limit}.")

@@ -1,0 +1,1 @@
+"""Methods: how a network is trained. Each is one file, and works with any network."""
