@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 class Recording:
     """One continuous measurement: `samples` is `[channels, time]`, and the rate is in Hz if known.
 
-    `uneven` says that the rate is unknown because the file's times are not evenly spaced.
+    `uneven` says that the rate is unknown because the file's times are not evenly spaced. For a table of
+    windows, `samples` is `[windows, time]` and `labels` has the label of each.
     """
 
     samples: NDArray[np.floating]
     sample_rate: float | None
     channels: tuple[str, ...]
     uneven: bool = False
+    labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,10 @@
 """One file to one `Recording`. Each format's library is imported when a file needs it."""
 
+import errno
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,8 +17,10 @@ from faultgraph.datasets.resampling import checked_rate
 
 log = logging.getLogger(__name__)
 
+WORKBOOKS = (".xlsx", ".xls", ".ods")
 READERS: dict[str, Callable[[Path, Request], Recording]] = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".dat", ".asc"], text.read_text),
+    **dict.fromkeys(WORKBOOKS, text.read_workbook),
     ".mat": containers.read_mat,
     ".npy": containers.read_npy,
     ".npz": containers.read_npz,
@@ -27,7 +31,7 @@ READERS: dict[str, Callable[[Path, Request], Recording]] = {
     **dict.fromkeys([".uff", ".unv", ".uff58"], instruments.read_uff),
     ".lvm": instruments.read_lvm,
 }
-OPTIONAL_LIBRARIES = {"h5py", "nptdms", "pyuff", "lvm_read"}
+OPTIONAL_LIBRARIES = {"h5py", "nptdms", "pyuff", "lvm_read", "python_calamine"}
 
 
 def read_recording(
@@ -51,13 +55,20 @@ def read_recording(
 
 
 def read_file(path: Path, request: Request) -> Recording:
-    """Its errors leave the file unnamed, so that callers can report together the files that share a fault."""
+    """A file's recording. Errors leave the file unnamed, so that files can be listed by their fault."""
     reader = READERS.get(path.suffix.lower())
     check_file(path)
-    if reader is None:
-        raise DataError(f"is of no known format. Save it as one of {listing(READERS)}.")
+    if reader is None and not text.holds_numbers(path):
+        raise DataError(f"is of no known format. Save it as a table of text or as one of {listing(READERS)}.")
+    with translated_errors(path):
+        return (reader or text.read_text)(path, request)
+
+
+@contextmanager
+def translated_errors(path: Path) -> Iterator[None]:
+    """Turns the errors of a format's library into a `DataError` that says what to do."""
     try:
-        return reader(path, request)
+        yield
     except (DataError, MemoryError):
         raise
     except ImportError as error:
@@ -66,7 +77,11 @@ def read_file(path: Path, request: Request) -> Recording:
         raise DataError(
             f"needs {error.name}, from faultgraph's formats extra: pip install {error.name}"
         ) from error
+    except NotImplementedError as error:
+        raise DataError(f"uses a feature that cannot be read ({error}). Export it another way.") from error
     except Exception as error:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise DataError(f"cannot be read: {error.strerror}.") from error
         # Each library has its own errors for damaged input, down to IndexError and struct.error.
         raise DataError(
             f"is cut short, damaged or not a {path.suffix.lower()} file "

@@ -1,8 +1,8 @@
-"""Telling axes from signals, and finding the sample rate."""
+"""Finding the sample rate, from times or from a setting."""
 
 import re
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,93 +10,43 @@ from numpy.typing import NDArray
 from faultgraph.datasets.names import fold, words
 from faultgraph.datasets.resampling import same_rate
 
-Axis = Literal["time", "counter", "frequency"]
-
 SECONDS = {
     **dict.fromkeys(["s", "sec", "secs", "second", "seconds", "sek"], 1.0),
     **dict.fromkeys(["ms", "msec", "millis", "millisecond", "milliseconds"], 1e-3),
-    **dict.fromkeys(["us", "μs", "usec", "micros", "microsecond", "microseconds"], 1e-6),
-    **dict.fromkeys(["ns", "nanosecond", "nanoseconds"], 1e-9),
-    **dict.fromkeys(["min", "minutes"], 60.0),
+    **dict.fromkeys(["us", "μs", "usec", "usecs", "microsec", "micros", "microsecond", "microseconds"], 1e-6),
+    **dict.fromkeys(["ns", "nsec", "nsecs", "nanos", "nanosec", "nanosecond", "nanoseconds"], 1e-9),
+    **dict.fromkeys(["min", "minute", "minutes"], 60.0),
 }
 HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ks": 1e3, "ksps": 1e3, "ksa": 1e3, "msa": 1e6, "gsa": 1e9}
-TIME_WORDS = {
-    "time",
-    "times",
-    "timestamp",
-    "timestamps",
-    "datetime",
-    "zeit",
-    "temps",
-    "tempo",
-    "tiempo",
-    "时间",
-}
-TIME_QUALIFIERS = {"elapsed", "relative", "rel", "absolute", "abs", "sample", "unix", "run", "test"}
-COUNTER_WORDS = {
-    "x",
-    "n",
-    "i",
-    "index",
-    "idx",
-    "id",
-    "no",
-    "nr",
-    "sample",
-    "samples",
-    "row",
-    "unnamed",
-    "point",
-}
-FREQUENCY_WORDS = {"freq", "freqs", "frequency", "frequencies", "frequenz", "fréquence", "frecuencia", "频率"}
 RATE_NAME = re.compile(r"(sampl(e|ing)(rate|freq|frequency)|sr|srate|fsample|abtastrate|采样(频)?率)(in)?")
 STEP_NAME = re.compile(r"dt|deltat|tinterval|timestep|(wf|x|time)?increment|sampl(e|ing)(interval|period)")
 # `fs` is the sample rate to most people, but some public sets store the shaft frequency under that name.
 FASTEST_SHAFT_HZ = 500
 PROBES = 4096
-
-
-def axis_of(name: str, head: NDArray[np.float64], unit: str = "") -> Axis | None:
-    """What a column is if it is no signal, going by its name (which may be empty) and its first values."""
-    steps = np.diff(head[np.isfinite(head)])
-    named = words(name)
-    plain = [word for word in named if word not in SECONDS and word not in HERTZ and word != "in"]
-    # Signals have names such as `X097_DE_time` too, so the values must agree with the name.
-    if len(plain) == 1 and plain[0] in TIME_WORDS and (len(steps) < 1 or np.mean(steps >= 0) > 0.9):
-        return "time"
-    if len(steps) < 1 or steps.min() < 0:
-        return None
-    rising = steps.max() > 0
-    in_hertz = bool({"hz", "khz"} & {*named, *words(unit)})
-    if steps.min() > 0 and (FREQUENCY_WORDS & set(named) or plain == ["f"] or (in_hertz and len(plain) < 2)):
-        return "frequency"
-    plain = [word for word in plain if word not in TIME_QUALIFIERS]
-    if rising and (TIME_WORDS & set(plain[:1]) or plain == ["t"] or named == ["x", "value"]):
-        return "time"
-    if not rising or steps.max() > 1.5 * steps.min():
-        return None
-    if seconds_in(name, unit) is not None:
-        return "time"
-    if not named or named[0] in COUNTER_WORDS:
-        return "counter" if np.all(head == np.round(head)) else "time" if len(steps) > 1 else None
-    return None
+EARLIEST_UNIX_TIME = 9e8
 
 
 def seconds_in(*labels: str) -> float | None:
-    """The time unit that ends a label such as `Time (ms)`, in seconds."""
-    return next((SECONDS[found[-1]] for found in map(words, labels) if found and found[-1] in SECONDS), None)
+    """The time unit that ends a label such as `Time (ms)`, in seconds. `mm/s` is none."""
+    plain = (label for label in labels if not re.search(r"(\b[cmuµ]?m|rad|deg|°|\bin)/s", label))
+    endings = (word for label in plain for word in words(label)[-1:])
+    return next((SECONDS[word] for word in endings if word in SECONDS), None)
 
 
 def probe(times: Any) -> tuple[NDArray[np.intp], NDArray[Any]]:
     """Evenly spread positions, the first and last among them, and the times there."""
     positions = np.unique(np.linspace(0, len(times) - 1, min(len(times), PROBES)).astype(np.intp))
-    if not hasattr(times, "chunks"):
-        return positions, np.asarray(times[positions])
+    return positions, values_at(times, positions)
+
+
+def values_at(values: Any, positions: NDArray[np.intp]) -> NDArray[Any]:
+    if not hasattr(values, "chunks"):
+        return np.asarray(values[positions])
     # Arrow's own `take` would first join the column's chunks into one copy.
-    starts = np.cumsum([0, *map(len, times.chunks)])[:-1]
+    starts = np.cumsum([0, *map(len, values.chunks)])[:-1]
     groups = np.split(positions, np.searchsorted(positions, starts[1:]))
-    parts = zip(times.chunks, groups, starts, strict=True)
-    return positions, np.concatenate([np.asarray(chunk)[group - start] for chunk, group, start in parts])
+    parts = zip(values.chunks, groups, starts, strict=True)
+    return np.concatenate([np.asarray(chunk)[group - start] for chunk, group, start in parts])
 
 
 def rate_from_times(positions: NDArray[np.intp], times: Any, unit: float | None) -> tuple[float | None, bool]:
@@ -113,11 +63,16 @@ def rate_from_times(positions: NDArray[np.intp], times: Any, unit: float | None)
     if span <= 0:
         return None, True
     step, resolution = span / positions[-1], _resolution(elapsed)
-    if np.abs(elapsed - positions * step).max() > max(0.25 * step, 0.002 * span, 1.01 * resolution):
+    off_line = elapsed - positions * step
+    if np.abs(off_line).max() > max(0.25 * step, 0.002 * span, 1.01 * resolution) and not _is_jitter(
+        off_line, step
+    ):
         return None, True
     if unit is None:
         # Unix time shows its unit by its size. Other whole numbers could count anything.
-        unit = next((unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if 5e8 < start * unit < 5e9), None)
+        unit = next(
+            (unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if EARLIEST_UNIX_TIME < start * unit < 5e9), None
+        )
         if unit is None and resolution >= 1:
             return None, False
     rate = 1 / (step * (unit or 1.0))
@@ -125,6 +80,14 @@ def rate_from_times(positions: NDArray[np.intp], times: Any, unit: float | None)
     if abs(round_rate / rate - 1) <= min(resolution / span, 1e-3):
         return round_rate, False
     return tidy(rate), False
+
+
+def _is_jitter(off_line: NDArray[np.float64], step: float) -> bool:
+    """Whether times stray no further than their unsteady steps add up to, with no gap or change of step."""
+    errors = np.diff(off_line)
+    if len(errors) < 8 or np.abs(errors).max() > step:
+        return False
+    return bool(np.abs(off_line).max() <= 2 * np.abs(np.diff(errors)).mean() * len(errors) ** 0.5)
 
 
 def _resolution(elapsed: NDArray[np.float64]) -> float:
@@ -156,6 +119,13 @@ def rate_named(name: str, value: float, unit: str = "") -> float | None:
     if STEP_NAME.fullmatch(key) and not HERTZ.keys() & set(units):
         return tidy(1 / (value * (seconds_in(*units) or 1.0)))
     return None
+
+
+def written_rate(name: str, text: str) -> float | None:
+    """`rate_named` for a value that is written as text, such as `12 kHz`."""
+    number, unit = re.findall(r"(.*?)([^\W\d]*)$", text.strip()[:100], re.DOTALL)[0]
+    value = written_number(number)
+    return None if value is None else rate_named(name, value, unit)
 
 
 def agreed(rates: Iterable[float | None]) -> float | None:

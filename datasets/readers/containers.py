@@ -1,7 +1,9 @@
 """General array formats: MAT, NumPy, HDF5 and Parquet."""
 
+import re
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +12,21 @@ import numpy as np
 from faultgraph.datasets.dataset import Recording
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.memory import HEAP_BYTES, scratch_file, streamed
-from faultgraph.datasets.readers.request import Request
-from faultgraph.datasets.readers.variables import Key, Variables
+from faultgraph.datasets.readers.request import SPECTRUM, Request
+from faultgraph.datasets.readers.variables import HEAD, Key, Variables, Vector
+
+NEVER_UNPICKLED = "Python objects, which are never unpickled"
+MATLAB_ARRAYS = re.compile(rb"double|single|u?int\d+|logical|char|cell|struct")
 
 
 def read_npy(path: Path, request: Request) -> Recording:
     variables = Variables(".")
-    _add_array(variables, (), streamed(np.lib.format.open_memmap(path, mode="r")))
+    try:
+        _add_array(variables, (), streamed(np.lib.format.open_memmap(path, mode="r")))
+    except ValueError as error:
+        if "Python objects" not in str(error):
+            raise
+        variables.others.append(NEVER_UNPICKLED)
     return variables.read(request)
 
 
@@ -29,7 +39,7 @@ def read_npz(path: Path, request: Request) -> Recording:
             except ValueError as error:
                 if "allow_pickle" not in str(error):
                     raise
-                variables.others.append(f"{name} (Python objects, which are never unpickled)")
+                variables.others.append(f"{name} ({NEVER_UNPICKLED})")
     return variables.read(request)
 
 
@@ -58,6 +68,11 @@ def read_mat(path: Path, request: Request) -> Recording:
 
 
 def _add_matlab(variables: Variables, key: Key, value: Any) -> None:
+    if type(value).__name__ == "MatlabOpaque":
+        _add_matlab_object(
+            variables, *(text for text in value.item() if text != b"MCOS" and isinstance(text, bytes))
+        )
+        return
     if hasattr(value, "_fieldnames"):
         value = {name: getattr(value, name) for name in value._fieldnames}
     if isinstance(value, dict):
@@ -75,6 +90,13 @@ def _add_matlab(variables: Variables, key: Key, value: Any) -> None:
         variables.add(key, value)
 
 
+def _add_matlab_object(variables: Variables, name: bytes, kind: bytes) -> None:
+    variables.others.append(
+        f"{name.decode()} (a MATLAB {kind.decode()}, which only MATLAB can read; save a table's columns as "
+        "plain arrays, or export it with writetable)"
+    )
+
+
 def read_hdf5(path: Path, request: Request, separator: str = "/") -> Recording:
     import h5py
 
@@ -86,21 +108,30 @@ def read_hdf5(path: Path, request: Request, separator: str = "/") -> Recording:
                 variables.add_setting((*key, name), np.asarray(value).item())
         if node in parents:
             return
-        if isinstance(node, h5py.Group):
+        kind = b"sparse matrix" if "MATLAB_sparse" in node.attrs else node.attrs.get("MATLAB_class", b"cell")
+        if not MATLAB_ARRAYS.fullmatch(kind := kind.encode() if isinstance(kind, str) else kind):
+            _add_matlab_object(variables, separator.join(key).encode(), kind)
+        elif isinstance(node, h5py.Group):
             for name in node:
-                if not name.startswith("#") and not isinstance(
-                    node.get(name, getlink=True), h5py.ExternalLink
-                ):
-                    add((*key, name), node[name], (*parents, node))
+                is_outside = isinstance(node.get(name, getlink=True), h5py.ExternalLink)
+                # A link may lead nowhere.
+                if not name.startswith("#") and not is_outside and (child := node.get(name)) is not None:
+                    add((*key, name), child, (*parents, node))
         elif not isinstance(node, h5py.Dataset) or node.shape is None or "MATLAB_empty" in node.attrs:
             variables.others.append(separator.join(key))
-        elif node.attrs.get("MATLAB_class") == b"char":
+        elif kind == b"char":
             variables.add(key, "".join(map(chr, node[()].ravel()[:256])))
         elif h5py.check_ref_dtype(node.dtype) is h5py.Reference:
             for place, reference in enumerate(node[()].flat):
-                add((*key[:-1], f"{key[-1]}[{place}]"), file[reference], (*parents, node))
+                if reference:
+                    add((*key[:-1], f"{key[-1]}[{place}]"), file[reference], (*parents, node))
+        elif node.chunks and (missing := _missing_filter(node)):
+            variables.add(key, np.broadcast_to(0.0, node.size))
+            variables.refusals[key] = (
+                f"is compressed with the HDF5 filter {missing}, which is not installed. Save it with gzip."
+            )
         elif node.dtype.names == ("real", "imag"):
-            variables.spectra.add(key)
+            variables.refusals[key] = SPECTRUM
             variables.add(key, node["real"])
         else:
             _add_array(variables, key, node)
@@ -108,6 +139,15 @@ def read_hdf5(path: Path, request: Request, separator: str = "/") -> Recording:
     with h5py.File(path, "r") as file:
         add((), file, ())
         return variables.read(request)
+
+
+def _missing_filter(dataset: Any) -> str | None:
+    from h5py import h5z
+
+    settings = dataset.id.get_create_plist()
+    filters = map(settings.get_filter, range(settings.get_nfilters()))
+    absent = (f"{name.decode()} {code}".strip() for code, _, _, name in filters if not h5z.filter_avail(code))
+    return next(absent, None)
 
 
 def read_parquet(path: Path, request: Request) -> Recording:
@@ -120,16 +160,40 @@ def read_parquet(path: Path, request: Request) -> Recording:
         kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_timestamp, pa.types.is_duration)
         numeric = [column.name for column in schema if any(kind(column.type) for kind in kinds)]
         variables.others += [name for name in schema.names if name not in numeric]
+        texts = [name for name in variables.others if not pa.types.is_nested(schema.field(name).type)]
+        variables.texts += [
+            Vector((name,), ParquetText(path, name, file.metadata.num_rows)) for name in texts
+        ]
         if not file.metadata.num_rows:
             raise DataError("holds no samples.")
         large = request.on_disk or 8 * file.metadata.num_rows * len(numeric) > HEAP_BYTES
         table = collect((pa.table(batch) for batch in file.iter_batches(1 << 18, columns=numeric)), large)
     for name, value in (schema.metadata or {}).items():
-        variables.add_setting((name.decode(errors="replace"),), value.decode(errors="replace")[:100])
+        variables.add_setting((name.decode(errors="replace"),), value)
     # pandas stores an unnamed index under this name.
     names = [name.replace("__index_level_0__", "index") for name in table.column_names]
-    variables.vectors += [((name,), column) for name, column in zip(names, table.columns, strict=True)]
+    variables.vectors += [Vector((name,), column) for name, column in zip(names, table.columns, strict=True)]
     return variables.read(request)
+
+
+@dataclass(frozen=True)
+class ParquetText:
+    """A column that holds no numbers, read only as far as it is asked for."""
+
+    path: Path
+    name: str
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, part: Any) -> Any:
+        import pyarrow.parquet as pq
+
+        with pq.ParquetFile(self.path) as file:
+            is_head = isinstance(part, slice) and part.stop == HEAD
+            table = next(file.iter_batches(HEAD, columns=[self.name])) if is_head else file.read([self.name])
+        return np.array(table[0].to_pylist(), str)[part]
 
 
 def collect(parts: Iterable[Any], large: bool) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from faultgraph.datasets.names import fold
 from faultgraph.datasets.readers import axes
-from faultgraph.datasets.readers.layout import NUMBER, Dialect, Layout, to_number
+from faultgraph.datasets.readers.layout import NUMBER, Dialect, Layout, numbers_points, to_number
 
 UNIT = re.compile(
     r"[(\[].*[)\]]|[mμunk]?(s|v|a|g|pa|n|m|hz|nm)|[mμu]?m/s(ec)?(\^?2)?|sec(ond)?s?|volts?|sequence|bar|rpm|db|%|-|°c"
@@ -19,7 +19,7 @@ SETTING = re.compile(
 
 @dataclass(frozen=True)
 class Header:
-    """Names and units are empty where the file gives none."""
+    """The columns' names and units, empty where the file gives none, and the stated rate."""
 
     names: list[str]
     units: list[str]
@@ -58,7 +58,7 @@ def _titles(line: str, layout: Layout) -> list[str] | None:
         options += [re.split(r"\s{2,}|\t|\s*,\s*", line.strip()), re.split(r"\s+(?![(\[])", line.strip())]
         options = [cells for cells in options if len(cells) == len(layout.kinds)]
     for cells in options:
-        if all(
+        if numbers_points(cells) or all(
             place < len(cells) and cells[place] and not NUMBER.fullmatch(cells[place]) for place in needed
         ):
             return cells

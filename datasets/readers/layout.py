@@ -3,14 +3,16 @@
 import csv
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby, pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from faultgraph.datasets.errors import DataError
-from faultgraph.datasets.readers.request import MAX_CHANNELS
+from faultgraph.datasets.readers.tables import SHORTEST_WINDOW
 
 NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?")
 INTEGER = re.compile(r"[-+−]?\d+")
@@ -24,7 +26,7 @@ JUDGED_ROWS = 128
 
 @dataclass(frozen=True)
 class Dialect:
-    """A space as the separator stands for any run of blanks."""
+    """A table's separator and decimal mark. A space as the separator stands for any run of blanks."""
 
     separator: str
     decimal: str = "."
@@ -45,15 +47,25 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Layout:
-    """`kinds` says of each column whether it holds a `number`, a `moment` (date or clock time) or `text`."""
+    """A table's dialect, where its rows begin, and its first rows.
+
+    `kinds` says of each column whether it holds a `number`, a `moment` (date or clock time) or `text`.
+    """
 
     dialect: Dialect
     first_line: int
     kinds: list[str]
     rows: list[list[str]]
 
-    def head(self, column: int) -> NDArray[np.float64]:
+    def head(self, column: int) -> NDArray[Any]:
+        """A column's first values. Moments are left unparsed, as dates that are not known."""
         cells = [row[column] if column < len(row) else "" for row in self.rows]
+        if self.kinds[column] == "text" or (self.kinds[column] == "moment" and ":" not in cells[0]):
+            return np.array(cells)
+        if self.kinds[column] == "moment":
+            return np.full(len(cells), "NaT", "M8[s]")
+        with suppress(ValueError):
+            return np.array(cells, np.float64)
         return np.array([to_number(cell) if NUMBER.fullmatch(cell) else np.nan for cell in cells])
 
 
@@ -75,11 +87,6 @@ def find_layout(lines: list[str]) -> Layout:
     separator = _find_separator(judged, [lines[place] for place in filled])
     rows = [Dialect(separator).split(line) for line in judged]
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
-    if width > MAX_CHANNELS + 2:
-        raise DataError(
-            f"has {width} columns, and a recording has at most {MAX_CHANNELS} channels. "
-            "Save it with one column per channel and one row per instant."
-        )
     kinds = _column_kinds([row for row in rows if len(row) >= width], width)
     if "number" not in kinds:
         raise DataError(f"holds no columns of numbers. One of its lines is {judged[-1][:80]!r}.")
@@ -140,6 +147,8 @@ def _comma_is_decimal(judged: list[str], lines: list[str]) -> bool:
 
 
 def _kind(cell: str) -> str:
+    if cell.lstrip("-").replace(".", "", 1).isdecimal():  # most cells, without the patterns' cost
+        return "number"
     if MOMENT.fullmatch(cell) and not re.fullmatch(r"\d{1,3}(\.\d{3})+", cell):
         return "moment"
     # A badly written number still makes its column a signal: refusing it is safer than reading another.
@@ -200,7 +209,14 @@ def _find_first_row(lines: list[str], filled: list[int], dialect: Dialect, kinds
 def _is_numbering(cells: list[str], fractional: bool) -> bool:
     """Whether these are pandas' column names 0, 1, 2, after an index or above fractions."""
     named = cells if cells[0] else cells[1:]
-    return (fractional or not cells[0]) and len(cells) > 1 and named == list(map(str, range(len(named))))
+    plain = (fractional or not cells[0]) and len(cells) > 1 and named == list(map(str, range(len(named))))
+    return plain or numbers_points(cells)
+
+
+def numbers_points(cells: list[str]) -> bool:
+    """Whether these are the titles of a table of windows: the points' numbers, and a name for the label."""
+    numbers = [cell for cell in cells if cell.isdecimal()] if len(cells) > SHORTEST_WINDOW else []
+    return len(numbers) >= SHORTEST_WINDOW and all(int(b) - int(a) == 1 for a, b in pairwise(numbers))
 
 
 def _find_decimal(columns: list[list[str]], separator: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from numbers import Integral
 from typing import Any
@@ -23,9 +23,13 @@ MAX_CHANNELS = 256
 SPECTRUM = "is a spectrum, not a time signal. Export the time waveform."
 
 
+class WindowTableError(DataError):
+    """A recording was asked for, and the file is a table of labelled windows."""
+
+
 @dataclass(frozen=True)
 class Signal:
-    """`values` needs only a length and slices, so a large one can stay in its file until it is copied."""
+    """A file's channel. `values` needs only a length and slices, so it can stay there until copied."""
 
     name: str
     values: Any
@@ -35,11 +39,15 @@ class Signal:
 
 @dataclass(frozen=True)
 class Request:
-    """What the caller wants from a file. `on_disk` keeps the values in scratch files, whatever their size."""
+    """What the caller wants from a file.
+
+    `on_disk` keeps the values in scratch files, whatever their size. `windows` accepts a table of windows.
+    """
 
     channels: tuple[Channel, ...] | None = None
     dtype: type[np.floating] = np.float64
     on_disk: bool = False
+    windows: bool = False
 
     def choose(self, names: Sequence[str], others: Sequence[str] = ()) -> list[int]:
         """Positions of the wanted channels in `names`. `others` is whatever else the file holds."""
@@ -76,6 +84,21 @@ class Request:
                 _copy_finite(signal, block, row[block])
         names = tuple(signal.name for signal in signals)
         return Recording(samples, first.rate, names, any(signal.uneven for signal in signals))
+
+    def gather_windows(
+        self, read: Callable[[], tuple[Sequence[Any], Iterable[str]]], rate: float | None
+    ) -> Recording:
+        """A table of windows, of which `read` gives the columns of points and the labels."""
+        if not self.windows:
+            raise WindowTableError(
+                "is a table with a labelled window in each row, so it is a data set and no recording. "
+                "Give its path to --data or load_dataset."
+            )
+        columns, labels = read()
+        by_column = self.gather([Signal(f"column {p + 1}", values, rate) for p, values in enumerate(columns)])
+        samples = allocate(by_column.samples.shape[::-1], self.dtype)
+        samples[:] = by_column.samples.T
+        return replace(by_column, samples=samples, channels=("signal",), labels=tuple(labels))
 
 
 def as_channels(channels: Channels | None) -> tuple[Channel, ...] | None:

@@ -24,7 +24,7 @@ Data = bytes | mmap.mmap
 
 @dataclass(frozen=True)
 class Rows:
-    """They begin at byte `start`. Only `columns` are converted, each under its position as its name."""
+    """A table's rows, from byte `start`. Only `columns` are converted, each named by its position."""
 
     data: Data
     start: int

@@ -1,30 +1,69 @@
-"""Delimited text: CSV, TXT and DAT, as instruments and spreadsheets write them."""
+"""Tables as instruments and spreadsheets write them: delimited text and workbooks."""
 
 import codecs
+import csv
+import io
 import mmap
 import re
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from faultgraph.datasets.dataset import Recording
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.memory import streamed
-from faultgraph.datasets.readers import axes
+from faultgraph.datasets.names import listing
+from faultgraph.datasets.readers import axes, clocks, tables
 from faultgraph.datasets.readers.decoding import decode
-from faultgraph.datasets.readers.header import Header, read_header
+from faultgraph.datasets.readers.header import read_header
 from faultgraph.datasets.readers.layout import Layout, find_layout
-from faultgraph.datasets.readers.request import SPECTRUM, Request, Signal, distinct
+from faultgraph.datasets.readers.request import MAX_CHANNELS, SPECTRUM, Request, Signal, distinct
 from faultgraph.datasets.readers.rows import LINE_END, Data, Rows
 
 HEAD_BYTES = 1 << 20
 HEAD_LINES = 1200
 BINARY_BYTES = 1 << 16  # judged for whether the file is text at all
+SPREAD_ROWS = 64
 
 
 def read_text(path: Path, request: Request) -> Recording:
     with path.open("rb") as file:
         data: Data = streamed(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    return _read_table(data, request)
+
+
+def holds_numbers(path: Path) -> bool:
+    """Whether a file of any name begins as a table of text: most lines, titles aside, are mostly numbers."""
+    with path.open("rb") as file:
+        start = file.read(BINARY_BYTES // 4).replace(b"\0", b"")
+    lines = [line for line in start.splitlines() if line.strip()]
+    lines = lines[len(lines) // 2 :]
+    numeric = [line for line in lines if 2 * len(line.translate(None, b"0123456789.,;:|+- \t")) < len(line)]
+    return 2 * sum(bool(re.search(rb"\d", line)) for line in numeric) > len(lines)
+
+
+def read_workbook(path: Path, request: Request) -> Recording:
+    return _read_table(sheet_text(path).encode(), request)
+
+
+def sheet_text(path: Path) -> str:
+    """A workbook's table, as text with tabs. Sheets beside it may hold notes and a few settings."""
+    from python_calamine import CalamineWorkbook
+
+    with CalamineWorkbook.from_path(path) as book:
+        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    numbers = {name: sum(float in map(type, row) for row in rows) for name, rows in sheets.items()}
+    if len(long := [name for name in sheets if numbers[name] >= tables.SHORTEST_WINDOW]) > 1:
+        raise DataError(f"has tables on the sheets {listing(long, 5)}. Save each to a file of its own.")
+    rows = sheets[long[0] if long else max(sheets, key=lambda name: len(sheets[name]))]
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t").writerows(map(tables.label_text, row) for row in rows)
+    return text.getvalue()
+
+
+def _read_table(data: Data, request: Request) -> Recording:
     if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         data = decode(data[:]).encode()
     if data[:BINARY_BYTES].count(0) > min(len(data), BINARY_BYTES) // 4:
@@ -34,20 +73,81 @@ def read_text(path: Path, request: Request) -> Recording:
     lines = re.split(r"\r\n|\r|\n", decode(b"".join(raw_lines)).replace("\0", ""))[: len(raw_lines)]
     layout = find_layout(lines)
     header = read_header(lines[: layout.first_line], layout)
-
-    roles = _column_roles(layout, header)
-    if "frequency" in roles.values() and "time" not in roles.values():
-        raise DataError(SPECTRUM)
-    signals = [column for column, role in roles.items() if role is None]
-    names = distinct([header.names[column] or f"column {column + 1}" for column in signals])
-    chosen = request.choose(names, [name for name in header.names if name])
-    clock = _find_clock(layout, roles)
-    columns = [signals[place] for place in chosen] + ([] if clock is None else [clock])
-
     start = sum(map(len, raw_lines[: layout.first_line])) or 3 * (data[:3] == codecs.BOM_UTF8)
-    table = Rows(data, start, _with_decimal_mark(layout, data, start), columns).parse(request.on_disk)
-    timing = (header.rate, False) if clock is None else _timing(table[str(clock)], clock, layout, header)
-    return request.gather([Signal(names[place], table[str(signals[place])], *timing) for place in chosen])
+
+    def parse(places: list[int]) -> Any:
+        return Rows(data, start, _with_decimal_mark(layout, data, start), places).parse(request.on_disk)
+
+    def heads(of: Layout) -> list[clocks.Column]:
+        return [clocks.Column(name, of.head(p), header.units[p]) for p, name in enumerate(header.names)]
+
+    if len(layout.kinds) > tables.SHORTEST_WINDOW and (
+        windows := tables.find_windows(heads(_with_later_rows(layout, data, start)))
+    ):
+
+        def read_windows() -> tuple[list[Any], Iterable[str]]:
+            labels, *points = parse([windows[0], *windows[1]]).columns
+            names = {
+                value: decode(value) if isinstance(value, bytes) else value
+                for value in labels.unique().to_pylist()
+            }
+            return points, (tables.label_text(names[value]) for value in labels.to_pylist())
+
+        return request.gather_windows(read_windows, header.rate)
+
+    columns = heads(layout)
+    found = clocks.find_axes(columns)
+    signals = [place for place, kind in enumerate(layout.kinds) if kind == "number" and not found[place]]
+    if len(signals) > MAX_CHANNELS:
+        raise DataError(
+            f"has {len(columns)} columns, and a recording has at most {MAX_CHANNELS} channels. Save it with "
+            "one column per channel or, if each row is a window, with a column named label."
+        )
+    if layout.kinds.count("text") == len(columns) - 1:  # a lone column is the signal, whatever it looks like
+        signals, found = [layout.kinds.index("number")], [None] * len(columns)
+    if "frequency" in found and not {"time", "digit"} & {*found}:
+        raise DataError(SPECTRUM)
+    tables.refuse_interleaved(columns, found)
+    names = distinct([header.names[place] or f"column {place + 1}" for place in signals])
+    chosen = {signals[p]: names[p] for p in request.choose(names, [name for name in header.names if name])}
+    clock_of = {place: tuple(clocks.clock_of(place, columns, found)) for place in chosen}
+    table = parse([*chosen, *set().union(*clock_of.values())])
+
+    @cache
+    def timing(clock: tuple[int, ...]) -> tuple[float | None, bool]:
+        times = [table[str(p)] if layout.kinds[p] == "number" else Moments(table[str(p)]) for p in clock]
+        return clocks.timing(times, columns[clock[-1]].seconds if clock else None, header.rate)
+
+    return request.gather([Signal(name, table[str(p)], *timing(clock_of[p])) for p, name in chosen.items()])
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A column of dates or clock times, of which only those asked for are parsed."""
+
+    written: Any
+
+    def __len__(self) -> int:
+        return len(self.written)
+
+    def __getitem__(self, positions: Any) -> Any:
+        import pandas as pd
+
+        texts = pd.Series(axes.values_at(self.written, positions)).str.decode("latin-1").str.strip()
+        texts = texts.str.replace(r"(?<=\d),(?=\d+$)", ".", regex=True)
+        return (
+            pd.to_datetime(texts, format="mixed", utc=True, errors="coerce").dt.tz_localize(None).to_numpy()
+        )
+
+
+def _with_later_rows(layout: Layout, data: Data, start: int) -> Layout:
+    """A table of windows may be sorted, so that its first rows have one label."""
+    steps = range(len(data) - 1, start, -max(1, (len(data) - start) // SPREAD_ROWS))
+    starts = sorted({max(data.rfind(b"\n", start, position) + 1, start) for position in steps})
+    seen = start + sum(sum(map(len, row)) + len(row) for row in layout.rows)
+    lines = (data[first : first + HEAD_BYTES].partition(b"\n")[0] for first in starts if first >= seen)
+    later = [layout.dialect.split(line.decode(errors="replace")) for line in lines]
+    return replace(layout, rows=layout.rows + [row for row in later if len(row) == len(layout.kinds)])
 
 
 def _upright(data: Data) -> Data:
@@ -77,46 +177,3 @@ def _with_decimal_mark(layout: Layout, data: Data, start: int) -> Layout:
         return layout
     has_commas = data.find(b".", start) < 0 <= data.find(b",", start)
     return replace(layout, dialect=replace(layout.dialect, decimal="," if has_commas else "."))
-
-
-def _column_roles(layout: Layout, header: Header) -> dict[int, axes.Axis | None]:
-    """The axis that each column of numbers or moments is, or None for a signal."""
-    roles: dict[int, axes.Axis | None] = {}
-    for column, kind in enumerate(layout.kinds):
-        name = header.names[column]
-        if kind == "moment":
-            roles[column] = "time"
-        elif kind == "number":
-            may_be_axis = layout.kinds.count("number") + layout.kinds.count("moment") > 1 and (
-                name or not roles
-            )
-            roles[column] = (
-                axes.axis_of(name, layout.head(column), header.units[column]) if may_be_axis else None
-            )
-    return roles
-
-
-def _find_clock(layout: Layout, roles: dict[int, axes.Axis | None]) -> int | None:
-    """Elapsed time is preferred to the time of day, and a date alone is no clock."""
-    clocks = [column for column, role in roles.items() if role == "time"]
-    elapsed = [column for column in clocks if layout.kinds[column] == "number"]
-    of_day = [column for column in clocks if ":" in "".join(layout.rows[0][column : column + 1])]
-    return next(iter(elapsed + of_day), None)
-
-
-def _timing(times: Any, column: int, layout: Layout, header: Header) -> tuple[float | None, bool]:
-    positions, probes = axes.probe(times)
-    if layout.kinds[column] == "moment":
-        import pandas as pd
-
-        written = (
-            pd.Series(probes)
-            .str.decode("latin-1")
-            .str.strip()
-            .str.replace(r"(?<=\d),(?=\d+$)", ".", regex=True)
-        )
-        moments = pd.to_datetime(written, format="mixed", utc=True, errors="coerce")
-        probes = moments.dt.tz_localize(None).to_numpy()
-    unit = axes.seconds_in(header.names[column], header.units[column])
-    rate, uneven = axes.rate_from_times(positions, probes, unit)
-    return (rate, uneven) if uneven or (rate and (unit or not header.rate)) else (header.rate, False)

@@ -1,6 +1,6 @@
 """From a file's named arrays and numbers to a recording. All formats but plain text come through here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,13 +8,15 @@ import numpy as np
 
 from faultgraph.datasets.dataset import Recording
 from faultgraph.datasets.errors import DataError
-from faultgraph.datasets.readers import axes
+from faultgraph.datasets.names import words
+from faultgraph.datasets.readers import axes, clocks, tables
 from faultgraph.datasets.readers.request import MAX_CHANNELS, SPECTRUM, Request, Signal, distinct
 
 Key = tuple[str, ...]
 
 # Beside a real signal, a vector shorter than this is a setting, such as a position or a date.
 SHORTEST_SIGNAL = 16
+HEAD = 256
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,32 @@ class Line:
         return self.array[(*self.index[: self.axis], part, *self.index[self.axis :])]
 
 
+@dataclass(frozen=True, eq=False)
+class Vector:
+    """A run of values under the path `key`. If it is a line of a matrix, `matrix` is that one's key."""
+
+    key: Key
+    values: Any
+    matrix: Key | None = None
+
+    def column(self) -> clocks.Column:
+        unnamed = self.matrix is not None and len(self.values) >= SHORTEST_SIGNAL
+        return clocks.Column("" if unnamed else self.key[-1], _comparable(self.values[:HEAD]))
+
+
 @dataclass
 class Variables:
-    """What a file holds. A key is the path to a value, and a rate applies to the signals nearest to it."""
+    """What a file holds. A key is the path to a value, and a rate applies to the signals nearest to it.
+
+    `refusals` says why a vector cannot be read as a signal, should it be chosen.
+    """
 
     separator: str = "/"
-    vectors: list[tuple[Key, Any]] = field(default_factory=list)
+    vectors: list[Vector] = field(default_factory=list)
+    texts: list[Vector] = field(default_factory=list)
+    matrices: list[Any] = field(default_factory=list)
     rates: list[tuple[Key, float]] = field(default_factory=list)
-    spectra: set[Key] = field(default_factory=set)
+    refusals: dict[Key, str] = field(default_factory=dict)
     others: list[str] = field(default_factory=list)
 
     def add(self, key: Key, value: Any) -> None:
@@ -48,10 +68,12 @@ class Variables:
         if not hasattr(value, "shape"):
             value = np.asarray(value if isinstance(value, int | float | str) else None)
         sizes = [size for size in value.shape if size != 1]
-        if not sizes and value.dtype.kind in "iufU":
+        if not sizes and value.dtype.kind in "iufUSO":
             self.add_setting(key, np.asarray(value[()]).item())
         elif value.dtype.kind not in "biufcmM" or not sizes or 0 in sizes or hasattr(value, "nnz"):
             self.others.append(name)
+            if key and value.dtype.kind in "USO" and len(value.shape) == 1:
+                self.texts.append(Vector(key, value))
         elif len(sizes) > 2 or (len(sizes) == 2 and min(sizes) > MAX_CHANNELS):
             shape = " x ".join(map(str, sizes))
             self.others.append(
@@ -59,68 +81,121 @@ class Variables:
             )
         else:
             self._add_lines(key, value)
+        if len(sizes) == 2 and value.dtype.kind in "iuf":
+            self.matrices.append(value)
 
     def add_setting(self, key: Key, value: Any) -> None:
         self.others.append(self.separator.join(key))
-        number = axes.written_number(value) if isinstance(value, str) else value
-        if key and isinstance(number, int | float) and (rate := axes.rate_named(key[-1], number)):
-            self.rates.append((key[:-1], rate))
+        if key and isinstance(value, str | bytes | int | float):
+            is_text = isinstance(value, str | bytes)
+            rate = (
+                axes.written_rate(key[-1], tables.label_text(value[:100]))
+                if is_text
+                else axes.rate_named(key[-1], value)
+            )
+            self.rates += [(key[:-1], rate)] if rate else []
 
     def _add_lines(self, key: Key, array: Any) -> None:
         axis = int(np.argmax(array.shape))
         indices = list(np.ndindex(*array.shape[:axis], *array.shape[axis + 1 :]))
-        lines = [Line(array, index, axis) for index in indices]
-        if len(lines) == 1:
-            self.vectors.append((key or ("signal",), lines[0]))
-            return
-        for place, line in enumerate(lines):
-            if place == 0 and len(line) >= SHORTEST_SIGNAL and _axis("", line) == "time":
-                self.vectors.append(((*key[:-1], "time"), line))
-            else:
-                self.vectors.append(((*key[:-1], f"{key[-1] if key else 'signal'}[{place}]"), line))
+        *path, name = key or ("signal",)
+        for place, index in enumerate(indices):
+            line = Line(array, index, axis)
+            self.vectors.append(
+                Vector((*path, f"{name}[{place}]"), line, key)
+                if len(indices) > 1
+                else Vector((*path, name), line)
+            )
 
     def read(self, request: Request) -> Recording:
+        if read_windows := self._windows():
+            return request.gather_windows(read_windows, axes.agreed(rate for _, rate in self.rates))
         vectors = self.vectors
-        if request.channels is None and any(len(values) > 4 * SHORTEST_SIGNAL for _, values in vectors):
-            vectors = [(key, values) for key, values in vectors if len(values) >= SHORTEST_SIGNAL]
-        found: dict[axes.Axis | None, list[tuple[Key, Any]]] = {}
-        for key, values in vectors:
-            found.setdefault(_axis(key[-1], values) if len(vectors) > 1 else None, []).append((key, values))
-        signals = found.get(None) or found.get("counter", [])
+        if request.channels is None and any(len(one.values) > 4 * SHORTEST_SIGNAL for one in vectors):
+            vectors = [one for one in vectors if len(one.values) >= SHORTEST_SIGNAL]
+        columns = {one: one.column() for one in vectors} if len(vectors) + len(self.texts) > 1 else {}
+        found = self._find_axes(columns)
+        signals = [one for one in vectors if not found.get(one)] or [
+            v for v in found if found[v] == "counter"
+        ]
         if request.channels is not None:
             # Settings go last, so that an index counts the same signals as the list that an error gave.
-            signals.sort(key=lambda signal: len(signal[1]) < SHORTEST_SIGNAL)
-        names = distinct([self.separator.join(key) for key, _ in signals])
-        if signals and all(self._is_spectrum(*signal, found) for signal in signals):
+            signals.sort(key=lambda signal: len(signal.values) < SHORTEST_SIGNAL)
+        names = distinct([self.separator.join(signal.key) for signal in signals])
+
+        def refusal(signal: Vector) -> str | None:
+            along = {axis for other, axis in found.items() if len(other.values) == len(signal.values)}
+            is_spectrum = "frequency" in along and not {"time", "digit"} & along
+            return SPECTRUM if is_spectrum else self.refusals.get(signal.key)
+
+        if signals and all(refusal(signal) == SPECTRUM for signal in signals):
             raise DataError(SPECTRUM)
-        clocks, chosen = found.get("time", []), []
-        for place in request.choose(names, [*self.others, *(key[-1] for key, _ in clocks)]):
-            key, values = signals[place]
-            if self._is_spectrum(key, values, found):
-                raise DataError(f"{names[place]} {SPECTRUM}")
-            chosen.append(Signal(names[place], values, *self._rate(key, len(values), clocks)))
+        chosen = []
+        for place in request.choose(names, [*self.others, *(one.key[-1] for one in found if found[one])]):
+            if reason := refusal(signal := signals[place]):
+                raise DataError(f"{names[place]} {reason}")
+            chosen.append(Signal(names[place], signal.values, *self._timing(signal, columns, found)))
         return request.gather(chosen)
 
-    def _is_spectrum(
-        self, key: Key, values: Any, found: dict[axes.Axis | None, list[tuple[Key, Any]]]
-    ) -> bool:
-        def along(axis: axes.Axis) -> bool:
-            return any(len(other) == len(values) for _, other in found.get(axis, []))
+    def _find_axes(self, columns: dict[Vector, clocks.Column]) -> dict[Vector, clocks.Axis | None]:
+        """Each matrix is judged as a table, and so are the vectors of one length that stand together."""
+        groups: dict[object, list[Vector]] = {}
+        for vector in columns:
+            groups.setdefault((vector.key[:-1], vector.matrix, len(vector.values)), []).append(vector)
+        found: dict[Vector, clocks.Axis | None] = {}
+        for group in groups.values():
+            length, table = len(group[0].values), [columns[vector] for vector in group]
+            found |= zip(group, roles := clocks.find_axes(table), strict=True)
+            tags = [text.column() for text in self.texts if len(text.values) == length >= SHORTEST_SIGNAL]
+            if len(table + tags) > 1:
+                tables.refuse_interleaved(table + tags, roles + [None] * len(tags))
+        return found
 
-        return key in self.spectra or (along("frequency") and not along("time"))
-
-    def _rate(self, key: Key, length: int, clocks: list[tuple[Key, Any]]) -> tuple[float | None, bool]:
+    def _timing(
+        self, signal: Vector, columns: dict[Vector, clocks.Column], found: dict[Vector, clocks.Axis | None]
+    ) -> tuple[float | None, bool]:
         # A rate that stands with other signals, and not with this one, is theirs.
-        foreign = {other[:depth] for other, _ in self.vectors for depth in range(len(other) + 1)}
+        key = signal.key
+        foreign = {other.key[:depth] for other in self.vectors for depth in range(len(other.key) + 1)}
         foreign -= {key[:depth] for depth in range(len(key) + 1)}
         stated = axes.agreed(_nearest(key, [pair for pair in self.rates if pair[0] not in foreign]))
-        fitting = [(place[:-1], (place[-1], times)) for place, times in clocks if len(times) == length]
-        for name, times in _nearest(key, fitting):
-            unit = axes.seconds_in(name)
-            rate, uneven = axes.rate_from_times(*axes.probe(times), unit)
-            if uneven or (rate and (unit or not stated)):
-                return rate, uneven
-        return stated, False
+        fitting = [one for one in found if len(one.values) == len(signal.values)]
+        near = {*_nearest(key, [(one.key[:-1], one) for one in fitting if found[one] in ("time", "digit")])}
+        if not near:
+            return stated, False
+        table = [one for one in fitting if one in near or one is signal or not found[one]]
+        places = clocks.clock_of(table.index(signal), [columns[v] for v in table], [found[v] for v in table])
+        return clocks.timing([table[p].values for p in places], columns[table[places[-1]]].seconds, stated)
+
+    def _windows(self) -> Callable[[], tuple[list[Any], Iterable[str]]] | None:
+        """What reads the file's windows, if it has labels beside many columns or beside one matrix."""
+        named = [one for one in self.vectors + self.texts if one.matrix is None]
+
+        def spread(one: Vector) -> clocks.Column:
+            count = len(one.values)
+            positions = np.union1d(np.arange(min(HEAD, count)), np.arange(0, count, 1 + 4 * count // HEAD))
+            return clocks.Column(one.key[-1], _comparable(axes.values_at(one.values, positions)))
+
+        def labels_in(one: Vector) -> Iterable[str]:
+            return map(tables.label_text, np.asarray(one.values[:]).tolist())
+
+        labels = [one for one in named if any(map(tables.LABEL_WORD.fullmatch, words(one.key[-1])))]
+        if labels and len(named) > tables.SHORTEST_WINDOW and len({len(one.values) for one in named}) == 1:
+            found = tables.find_windows([*map(spread, named)])
+            return found and (lambda: ([named[p].values for p in found[1]], labels_in(named[found[0]])))
+        if (
+            not len(labels) == len(self.matrices) == 1
+            or (count := len(labels[0].values)) not in self.matrices[0].shape
+        ):
+            return None
+        points = self.matrices[0].size // count
+        if points < tables.SHORTEST_WINDOW or not tables.are_labels(spread(labels[0]).head):
+            return None
+        matrix = np.squeeze(self.matrices[0])
+        rows = matrix if len(matrix) == count else matrix.T
+        if points <= MAX_CHANNELS and tables.runs_downwards(rows[:HEAD]):
+            return None
+        return lambda: (list(rows.T), labels_in(labels[0]))
 
 
 def _nearest(key: Key, placed: list[tuple[Key, Any]]) -> Iterator[Any]:
@@ -134,8 +209,9 @@ def _nearest(key: Key, placed: list[tuple[Key, Any]]) -> Iterator[Any]:
     return (value for place, value in placed if closeness(place) == best)
 
 
-def _axis(name: str, values: Any) -> axes.Axis | None:
-    head = np.asarray(values[:256])
-    if head.dtype.kind in "mM":
-        return "time"
-    return None if head.dtype.kind == "c" else axes.axis_of(name, head.astype(np.float64))
+def _comparable(values: Any) -> Any:
+    """Real numbers as float64 and text as str."""
+    array = np.asarray(values)
+    if array.dtype.kind in "SO":
+        return np.array([*map(tables.label_text, array)], str)
+    return array.astype(np.float64) if array.dtype.kind in "biuf" else array
