@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from faultgraph.datasets import cache, resampling
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
 from faultgraph.datasets.errors import DataError
+from faultgraph.datasets.names import problem_list
 from faultgraph.datasets.readers.request import MAX_CHANNELS, Request, Signal
 from faultgraph.datasets.sources.assembly import at_one_rate, dataset_of
 
@@ -53,7 +54,7 @@ def from_arrays(
         try:
             samples = as_samples(array, channels)
         except DataError as error:
-            problems.append(f"  signal {place}: {error}")
+            problems.append(f"signal {place}: {error}")
             continue
         channels = channels or [f"channel {row}" for row in range(len(samples))]
         samples.flags.writeable = False
@@ -69,7 +70,7 @@ def from_arrays(
         )
         recordings.append(LabelledRecording(f"signal {place}", samples, digest, *described))
     if problems or channels is None:
-        raise DataError("\n".join([f"{len(problems)} of the {count} signals cannot be used:", *problems]))
+        raise DataError(problem_list(f"{len(problems)} of the {count} signals cannot be used:", problems))
     return at_one_rate(dataset_of(name, recordings, channels, rates[0]), use_cache=False)
 
 

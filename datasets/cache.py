@@ -29,6 +29,7 @@ NPY_HEADER_BYTES = 128
 SETTLED_NS = 3 * 10**9
 
 _mapped_paths: dict[int, str] = {}
+_received: weakref.WeakValueDictionary[str, NDArray[np.float32]] = weakref.WeakValueDictionary()
 
 
 class CacheError(DataError):
@@ -163,7 +164,10 @@ def _reduce(recording: LabelledRecording) -> tuple[Any, ...]:
 def _rebuild(state: dict[str, Any], place: tuple[Any, ...] | None) -> LabelledRecording:
     if place is not None:
         path, start, shape = place
-        state["samples"] = _map(path)[start : start + math.prod(shape)].reshape(shape)
+        # The rows of a table share one map, since a process may have only so many.
+        if (whole := _received.get(path)) is None:
+            whole = _received[path] = _map(path)
+        state["samples"] = whole[start : start + math.prod(shape)].reshape(shape)
     return LabelledRecording(**state)
 
 

@@ -9,13 +9,13 @@ from faultgraph.datasets.errors import DataError
 
 
 def natural_key(name: str) -> list[str | int]:
-    """Sorts `take2` before `take10`."""
+    """A key that sorts `take2` before `take10`."""
     parts = re.split(r"([0-9]{1,30})", name.casefold())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def fold(name: str) -> str:
-    """The same for names that differ only in letter case, spacing or Unicode form."""
+    """A name without its letter case, spacing and Unicode form, for comparing."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -27,6 +27,12 @@ def listing(names: Iterable[object], limit: int = 40) -> str:
     shown = [str(name) for name in names]
     rest = f" and {len(shown) - limit} more" if len(shown) > limit else ""
     return ", ".join(shown[:limit]) + rest
+
+
+def problem_list(heading: str, problems: list[str], limit: int = 12) -> str:
+    """A message with a line for each of the first problems."""
+    rest = [f"and {len(problems) - limit} more problems."] * (len(problems) > limit)
+    return "\n  ".join([heading, *problems[:limit], *rest])
 
 
 def choose_conditions(

@@ -1,11 +1,14 @@
 """Reads labelled files through the cache, reports all unusable ones at once, and evens out their rates."""
 
 import logging
+import math
 import os
+import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,18 +16,30 @@ import numpy as np
 from faultgraph.datasets import cache, resampling
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
 from faultgraph.datasets.errors import DataError
-from faultgraph.datasets.names import listing
+from faultgraph.datasets.names import fold, listing, problem_list
 from faultgraph.datasets.readers import check_file, read_file
-from faultgraph.datasets.readers.request import Request, Signal
+from faultgraph.datasets.readers.request import Channel, Request, Signal
+from faultgraph.datasets.readers.tables import SHORTEST_WINDOW
 from faultgraph.datasets.sources.entry import MAX_FILES, Entry
 
 log = logging.getLogger(__name__)
 
 PROGRESS_EVERY_S = 10
+# What the readers call signals that their files leave unnamed.
+UNNAMED = re.compile(r"(signal|data|arr_\d+)(\[\d+\])?|(column|channel) \d+|.*\[\d+\]")
 
 
-def assemble(name: str, entries: Sequence[Entry], sample_rate: float | None, min_length: int) -> Dataset:
-    """Classes and conditions stand in the order in which `entries` first names them."""
+def assemble(
+    name: str,
+    entries: Sequence[Entry],
+    sample_rate: float | None,
+    min_length: int,
+    compare_names: bool = False,
+) -> Dataset:
+    """The data set of these files. Classes and conditions stand in the order in which they first appear.
+
+    `compare_names` checks that the files give their channels the same names.
+    """
     if len(entries) > MAX_FILES:
         raise DataError(
             f"{name} has {len(entries)} files, and the limit is {MAX_FILES}. Select fewer conditions."
@@ -37,7 +52,9 @@ def assemble(name: str, entries: Sequence[Entry], sample_rate: float | None, min
             log.info("Read %d of the %d files of %s.", done, len(entries), name)
             logged_at = time.monotonic()
         try:
-            read[entry] = _read_apart(entry) if entry.channel_paths else _read(entry)
+            read[entry] = (
+                _read_apart(entry) if entry.channel_paths else read_cached(entry.path, entry.channels)
+            )
         except cache.CacheError:
             raise
         except DataError as error:
@@ -47,13 +64,20 @@ def assemble(name: str, entries: Sequence[Entry], sample_rate: float | None, min
     target = resampling.lowest_rate(rates.values())
     widths = [len(stored.samples) for stored in read.values()]
     usual_width = max(set(widths), key=widths.count, default=0)
+    lengths = {}
     for entry, stored in read.items():
-        if problem := _misfit(stored, rates[entry], target, usual_width, min_length):
+        if problem := _misfit(stored, rates[entry], target, usual_width):
             problems[problem].append(entry.name)
+        else:
+            rate = target if resampling.same_clock(rates[entry], target) else rates[entry]
+            lengths[entry] = resampling.resampled_length(stored.samples.shape[1], rate, target)
+    problems |= _too_short(lengths, min_length, rates, target)
     if problems:
         count = sum(map(len, problems.values()))
-        lines = [f"  {', '.join(files)}: {problem}" for problem, files in problems.items()]
-        raise DataError("\n".join([f"{count} of the {len(entries)} files of {name} cannot be used:", *lines]))
+        lines = [f"{listing(files, 3)}: {problem}" for problem, files in problems.items()]
+        raise DataError(problem_list(f"{count} of the {len(entries)} files of {name} cannot be used:", lines))
+    if compare_names:
+        _compare_names(read)
 
     recordings = []
     for entry, stored in read.items():
@@ -69,16 +93,14 @@ def at_one_rate(dataset: Dataset, use_cache: bool = True) -> Dataset:
     rates = [recording.original_rate for recording in dataset.recordings]
     target = resampling.lowest_rate(rates)
     faster = Counter(rate for rate in rates if rate and not resampling.same_clock(rate, target))
-    if target is None or not faster:
+    if target is None or not (faster or any(one.original is not None for one in dataset.recordings)):
         return replace(dataset, sample_rate=target)
     recordings = tuple(_band_limited(recording, target, use_cache) for recording in dataset.recordings)
-    log.info(
-        "Resampled %s to %g Hz, the lowest rate in the set. All recordings are cut off above %g Hz.",
-        listing(
-            (f"{count} recording{'s' * (count > 1)} from {rate:g} Hz" for rate, count in faster.items()), 5
-        ),
-        *(target, resampling.PASS_BAND * target / 2),
-    )
+    for rate, count in faster.most_common(3):
+        log.info(
+            "Resampled %d recording%s from %g Hz to %g Hz, the lowest rate, and cut all off above %g Hz.",
+            *(count, "s" * (count != 1), rate, target, resampling.PASS_BAND * target / 2),
+        )
     return replace(dataset, recordings=recordings, sample_rate=target, band_limited=True)
 
 
@@ -90,27 +112,42 @@ def dataset_of(
     return Dataset(name, tuple(recordings), classes, conditions, tuple(channels), rate)
 
 
-def _read(entry: Entry) -> cache.Stored:
-    check_file(entry.path)
-    stamp = cache.file_stamp(entry.path)
+def samples_that_fit(length: int) -> tuple[int, int]:
+    """The `window` and `nodes` of a sample within `length` points: ten nodes, or as many as fit."""
+    nodes = max(1, min(10, length // SHORTEST_WINDOW))
+    return min(length // nodes, 65_536), nodes
+
+
+@dataclass(frozen=True)
+class _NotingRequest(Request):
+    """A request that keeps the names of all signals that it was offered."""
+
+    offered: list[str] = field(default_factory=list)
+
+    def choose(self, names: Sequence[str], others: Sequence[str] = ()) -> list[int]:
+        self.offered.extend(names)
+        return super().choose(names, others)
+
+
+def read_cached(path: Path, channels: tuple[Channel, ...] | None, windows: bool = False) -> cache.Stored:
+    check_file(path)
+    stamp = cache.file_stamp(path)
 
     def parse() -> tuple[np.ndarray, dict[str, Any]]:
-        recording = read_file(entry.path, Request(entry.channels, np.float32))
-        if cache.file_stamp(entry.path) != stamp:
+        recording = read_file(path, request := _NotingRequest(channels, np.float32, windows=windows))
+        if cache.file_stamp(path) != stamp:
             raise DataError("changed while it was being read. Try again once it is complete.")
         notes = {"rate": recording.sample_rate, "channels": recording.channels, "uneven": recording.uneven}
-        return recording.samples, notes
+        return recording.samples, notes | {"labels": recording.labels, "offered": request.offered}
 
-    return cache.cached(
-        ("file", cache.content_digest(entry.path), entry.path.suffix.lower(), entry.channels), parse
-    )
+    return cache.cached(("file", cache.content_digest(path), path.suffix.lower(), channels, windows), parse)
 
 
 def _read_apart(entry: Entry) -> cache.Stored:
     parts = []
     for path, channel in zip(entry.channel_paths, entry.channels or (), strict=True):
         try:
-            parts.append(_read(replace(entry, path=path, channels=(channel,))))
+            parts.append(read_cached(path, (channel,)))
         except DataError as error:
             raise type(error)(f"{path.name} {error}") from error
 
@@ -149,9 +186,7 @@ def _rates(read: dict[Entry, cache.Stored], given: float | None) -> dict[Entry, 
     return dict.fromkeys(rates, given)
 
 
-def _misfit(
-    stored: cache.Stored, rate: float | None, target: float | None, width: int, min_length: int
-) -> str:
+def _misfit(stored: cache.Stored, rate: float | None, target: float | None, width: int) -> str:
     cure = "Give it in the manifest's sample_rate_hz column, or as the sample_rate setting."
     if rate is None and stored.notes["uneven"]:
         return f"its times have gaps or are uneven. To read it as evenly spaced, it needs a rate. {cure}"
@@ -159,12 +194,53 @@ def _misfit(
         return f"has no sample rate, while other recordings have one. {cure}"
     if len(stored.samples) != width:
         return f"has {len(stored.samples)} channels selected, while most files have {width}."
-    rate = target if resampling.same_clock(rate, target) else rate
-    length = resampling.resampled_length(stored.samples.shape[1], rate, target)
-    if length < min_length:
-        after = "" if resampling.same_rate(rate, target) else f" after resampling to {target:g} Hz"
-        return f"has {length} points{after}, and one sample needs {min_length}. Use fewer or shorter windows."
     return ""
+
+
+def _too_short(
+    lengths: dict[Entry, int], needed: int, rates: dict[Entry, float | None], target: float | None
+) -> Iterator[tuple[str, list[str]]]:
+    """What is wrong with the files that cannot hold a sample, and their names."""
+    faster = {entry for entry in lengths if not resampling.same_clock(rates[entry], target)}
+    # A split needs three samples of each class under each condition.
+    files, gap = Counter((entry.label, entry.condition) for entry in lengths), resampling.GAP * bool(faster)
+    fits = ((n + gap) // math.ceil(3 / files[e.label, e.condition]) - gap for e, n in lengths.items())
+    if (longest := min(fits, default=0)) >= SHORTEST_WINDOW:
+        cure = "Set window={} and nodes={}, or leave such files out.".format(*samples_that_fit(longest))
+    else:
+        cure = f"Even window={SHORTEST_WINDOW} and nodes=1 need longer ones: join them or leave them out."
+    for after, entries in (
+        ("", lengths.keys() - faster),
+        (f" after resampling to {target or 0:g} Hz", faster),
+    ):
+        if short := {e.name: n for e, n in lengths.items() if n < needed and e in entries}:
+            span = " to ".join(map(str, sorted({min(short.values()), max(short.values())})))
+            yield f"has {span} points{after}, and one sample needs {needed}. {cure}", list(short)
+
+
+def _compare_names(read: dict[Entry, cache.Stored]) -> None:
+    """Refuses an index that means different signals in different files, and logs other names that differ."""
+    firsts: dict[object, tuple[Entry, str]] = {}
+    differing = {}
+    for entry, stored in read.items():
+        offered = [fold(name) for name in stored.notes["offered"]]
+        for asked, name in zip(entry.channels or [None], stored.notes["channels"], strict=True):
+            if UNNAMED.fullmatch(name):
+                continue
+            first, usual = firsts.setdefault((entry.channels, asked), (entry, name))
+            if fold(name) == fold(usual):
+                continue
+            # Files may number or group their signals, as in `X097_DE_time` and `run 2/acc`.
+            alike = len({re.sub(r".*/|\d+", "", fold(one)) for one in (name, usual)}) == 1
+            pair = f"{usual!r} in {first.name} but {name!r} in {entry.name}"
+            if len(offered) > 1 and str(asked).isdigit() and (fold(usual) in offered or not alike):
+                raise DataError(f"Channel {asked} is {pair}. Choose the channels by name, or in a manifest.")
+            if len(offered) == 1 or not alike:
+                differing[fold(name)] = pair
+    if differing:
+        log.warning(
+            "Signals of different names are joined as one channel: %s.", listing(differing.values(), 3)
+        )
 
 
 def _band_limited(recording: LabelledRecording, target: float, use_cache: bool) -> LabelledRecording:

@@ -11,11 +11,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from faultgraph.datasets.errors import DataError
-from faultgraph.datasets.names import fold, listing, words
-from faultgraph.datasets.readers import READERS, axes, check_file
+from faultgraph.datasets.names import fold, listing, problem_list, words
+from faultgraph.datasets.readers import READERS, WORKBOOKS, axes, check_file, translated_errors
 from faultgraph.datasets.readers.decoding import decode
+from faultgraph.datasets.readers.text import sheet_text
 from faultgraph.datasets.sources.entry import MAX_FILES, Entry
-from faultgraph.datasets.sources.folder import LAYOUTS, refuse_near_twins, visible
+from faultgraph.datasets.sources.folder import LAYOUTS, children, refuse_near_twins
 
 log = logging.getLogger(__name__)
 
@@ -42,15 +43,8 @@ NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "unknown", "-", "?"}
 
 
 def find_manifest(folder: Path) -> Path | None:
-    found = {child.name.lower(): child for child in visible(folder)}
-    names = (
-        "manifest.csv",
-        "manifest.tsv",
-        "manifest.csv.txt",
-        "manifest.xlsx",
-        "manifest.xls",
-        "manifest.ods",
-    )
+    found = {child.name.lower(): child for child in children(folder)}
+    names = (f"manifest{suffix}" for suffix in (".csv", ".tsv", ".csv.txt", *WORKBOOKS))
     return next((found[name] for name in names if name in found), None)
 
 
@@ -63,7 +57,7 @@ def read_manifest(path: Path, labelled: bool = True) -> list[Entry]:
         raise DataError(f"The manifest {path} {error}") from error
     if not rows:
         raise DataError(f"The manifest {path} lists no files.")
-    files = Files(path.parent)
+    files = FileFinder(path.parent)
     required += ["condition"] * any(row.get("condition") for _, row in rows)
     entries, problems = [], []
     listed: dict[object, int] = {}
@@ -74,24 +68,24 @@ def read_manifest(path: Path, labelled: bool = True) -> list[Entry]:
                 raise DataError(f"repeats {entry.name} from line {earlier}. List each recording once.")
             entries.append(entry)
         except DataError as error:
-            problems.append(f"  line {line} {error}")
+            problems.append(f"line {line} {error}")
     if problems:
-        raise DataError("\n".join([f"The manifest {path} cannot be used:", *problems]))
+        raise DataError(problem_list(f"The manifest {path} cannot be used:", problems))
     refuse_near_twins(entries, str(path))
     return entries
 
 
 def _rows(path: Path, required: list[str]) -> Iterator[tuple[int, dict[str, str]]]:
     check_file(path)
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise DataError("is a workbook. Save it as manifest.csv.")
-    if path.suffix.lower() in READERS.keys() - {".csv", ".tsv", ".txt"}:
+    if path.suffix.lower() in READERS.keys() - {".csv", ".tsv", ".txt", *WORKBOOKS}:
         raise DataError(f"is one recording, not a list of files. {LAYOUTS}")
     if path.stat().st_size > MAX_BYTES:
         raise DataError(
             f"is larger than {MAX_BYTES >> 20} MB, the limit for a list of up to {MAX_FILES} files."
         )
-    lines = io.StringIO(decode(path.read_bytes()), newline=None).readlines()
+    with translated_errors(path):
+        text = sheet_text(path) if path.suffix.lower() in WORKBOOKS else decode(path.read_bytes())
+    lines = io.StringIO(text, newline=None).readlines()
     start, separator, header = _find_header(lines, required)
     places = _column_places(header)
     reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
@@ -146,7 +140,7 @@ def _column_places(header: list[str]) -> dict[str, int]:
     return places
 
 
-def _entry(row: dict[str, str], files: "Files", required: list[str]) -> Entry:
+def _entry(row: dict[str, str], files: "FileFinder", required: list[str]) -> Entry:
     for name, cell in row.items():
         if name in COLUMNS and (SPREADSHEET_ERROR.fullmatch(cell) or CONTROL_CHARACTER.search(cell)):
             raise DataError(f"has {cell[:60]!r} as its {name}. Correct the cell, or close its quotes.")
@@ -184,7 +178,7 @@ def _rate(cell: str) -> float | None:
     return axes.tidy(value * 1000) if text.endswith("k") else value
 
 
-class Files:
+class FileFinder:
     """Finds a listed file even if the manifest spells it in another letter case or Unicode form."""
 
     def __init__(self, folder: Path) -> None:
@@ -206,7 +200,7 @@ class Files:
 
     @staticmethod
     def _list(folder: Path) -> dict[str, list[Path]]:
-        children: dict[str, list[Path]] = {}
+        by_name: dict[str, list[Path]] = {}
         for child in folder.iterdir():
-            children.setdefault(fold(child.name), []).append(child)
-        return children
+            by_name.setdefault(fold(child.name), []).append(child)
+        return by_name

@@ -97,7 +97,7 @@ def test_a_column_that_is_almost_one_of_ours_is_pointed_out(load, caplog, name, 
 
 def test_a_workbook_is_not_passed_over(tmp_path):
     (tmp_path / "manifest.xlsx").write_bytes(b"PK")
-    with pytest.raises(DataError, match=r"Save it as manifest\.csv"):
+    with pytest.raises(DataError, match=r"manifest\.xlsx is cut short"):
         load_dataset(tmp_path)
 
 
