@@ -12,7 +12,7 @@ from faultgraph.bench.report.evidence import (
     uses_graph,
     with_methods,
 )
-from faultgraph.bench.report.scenarios import Contender, Scenario
+from faultgraph.bench.report.scenarios import Contender, Scenario, corrupted, corruption_name
 from faultgraph.bench.report.tables.cells import points
 from faultgraph.bench.statistics import NOT_ENOUGH_EVIDENCE, Difference, too_small_to_rank
 from faultgraph.bench.statistics.outcomes import HELD_OUT
@@ -20,6 +20,8 @@ from faultgraph.bench.tables.text import count, listed
 
 # From this accuracy on, what is left for a model to learn is too little to compare models by.
 SOLVED = 0.9
+# A gap of this size that fewer seeds than these leave in doubt gets a word on why.
+LARGE_GAP, USUAL_SEEDS = 0.2, 5
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,18 @@ class Answer:
 def answers(scenario: Scenario) -> list[Answer]:
     if scenario.ranked[0].failed:
         return [Answer("Which model leads?", "None.", "Every model has failed runs.")]
+    harder = corrupted(scenario)
     return [
-        Answer("Which model leads?", *_leader(scenario)),
+        Answer(f"Which model leads{' on clean data' * bool(harder)}?", *_leader(scenario)),
         Answer("Which differences does the evidence support?", *_evidence(scenario)),
         Answer("Did the graph help?", *_graph(scenario), _graph_left_out(scenario)),
         *([Answer("Did the training methods help?", *_methods(scenario))] if with_methods(scenario) else []),
         Answer("Does level alone solve the data?", *_level(scenario)),
+        *(
+            [Answer("Does the leader stay ahead on corrupted data?", *_robustness(scenario, harder))]
+            if harder
+            else []
+        ),
     ]
 
 
@@ -81,7 +89,18 @@ def _evidence(scenario: Scenario) -> tuple[str, str]:
     groups = {"Better": better, "Worse": worse, "Not enough evidence": unclear}
     detail = [f"{verdict}: {listed(c.label for c in group)}." for verdict, group in groups.items() if group]
     detail.append(f"Verdicts are for {question.reference.accuracy.population}.")
-    detail.append(too_small_to_rank(scenario.results, scenario.numbers) or "")
+    gap = max((abs(question.answers[contender].difference) for contender in unclear), default=0)
+    if too_small := too_small_to_rank(scenario.results, scenario.numbers):
+        detail.append(too_small)
+    elif (
+        gap >= LARGE_GAP
+        and len(scenario.seeds) < USUAL_SEEDS
+        and question.reference.accuracy.unit not in HELD_OUT.values()
+    ):
+        detail.append(
+            f"With {len(scenario.seeds)} seeds, even a gap of {100 * gap:.0f} points can stay in doubt; "
+            f"run {USUAL_SEEDS} or more."
+        )
     role, others = "baseline" if named_baseline(scenario) else "leader", len(better + worse + unclear)
     beats = f"beats {len(worse) or 'none'} of {count(others, 'other model')}"
     loses = f" and loses to {len(better)}" if better else ""
@@ -117,7 +136,13 @@ def _graph(scenario: Scenario) -> tuple[str, str]:
     if worse:
         detail.append(f"Worse than the control: {_names(worse)}.")
     if better:
-        return f"Yes: {_names(better)} beat{'s' * (len(better) == 1)} the control.", " ".join(detail)
+        beats = f"{_names(better)} beat{'s' * (len(better) == 1)} the control"
+        return (
+            f"In part: {beats}, but {count(len(worse), 'model does', 'models do')} worse."
+            if worse
+            else f"Yes: {beats}.",
+            " ".join(detail),
+        )
     return "No." if len(worse) == finished else "Not enough evidence that it did.", " ".join(detail)
 
 
@@ -183,6 +208,25 @@ def _level(scenario: Scenario) -> tuple[str, str]:
     if score.high >= SOLVED:
         return "It cannot be ruled out.", detail
     return "No, but it gives part of the label away." if score.low > guess else "No.", detail
+
+
+def _robustness(clean: Scenario, harder: list[Scenario]) -> tuple[str, str]:
+    """Where the leader on clean data has its worst place, by mean accuracy."""
+    leader, places = clean.ranked[0], []
+    for test in harder:
+        finished = {c.key: round(c.accuracy.mean, 9) for c in test.ranked if not c.failed}
+        if leader.key not in finished:
+            return "Not known.", f"Runs of {leader.label} failed under {corruption_name(test.first)}."
+        ahead = sum(mean > finished[leader.key] for mean in finished.values())
+        places.append((ahead, len(finished), finished[leader.key], test))
+    ahead, models, accuracy, test = max(places, key=lambda place: (place[0], -place[2]))
+    worst = f"{accuracy:.1%}, under {corruption_name(test.first)}"
+    detail = "The other answers are for clean data."
+    if not ahead:
+        return f"Yes. Its lowest accuracy is {worst}.", detail
+    place = "last" if ahead + 1 == models else f"in place {ahead + 1}"
+    best = f"{test.ranked[0].label} leads there, at {test.ranked[0].accuracy.mean:.1%}."
+    return f"No: {leader.label} comes {place} of {models} at {worst}.", f"{best} {detail}"
 
 
 def _change(found: Difference) -> str:

@@ -21,7 +21,7 @@ from faultgraph.bench.results.study_results import StudyResults
 log = logging.getLogger(__name__)
 
 PAGE, INDEX = "report.html", ".report.json"
-_PATTERNS = ("report*.html", "tables/*", "figures/*")
+_PATTERNS = ("report*.html", "methods*.tex", "tables/*", "figures/*")
 _PAGE_INDEX = re.compile(rb"<!-- faultgraph: (.*?) -->")
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from faultgraph.bench.report import evidence
 from faultgraph.bench.report.answers import Answer, answers
 from faultgraph.bench.report.choices import Choices
+from faultgraph.bench.report.explorer import Explorer, explorer
 from faultgraph.bench.report.figures import accuracy as accuracy_figures
 from faultgraph.bench.report.figures import attention, curves, embeddings, heat_maps, matrices, ranks
 from faultgraph.bench.report.figures.sheet import Plot
@@ -38,7 +39,7 @@ class Remark:
     text: str
 
 
-Item = Overview | Remark | Table | Plot
+Item = Overview | Remark | Explorer | Table | Plot
 
 
 class Contents:
@@ -135,6 +136,7 @@ class Contents:
             yield curves.all_curves_plot(showcase)
 
     def _errors(self) -> Iterator[Item | None]:
+        yield explorer(self.scenarios)
         for showcase in self.showcases:
             scenario = showcase.scenario
             for one in showcase.models:

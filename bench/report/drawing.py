@@ -8,6 +8,7 @@ from faultgraph.bench.hardware.environment import usable_cores
 from faultgraph.bench.hardware.processes import start_process
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.contents import SLOW_SECTIONS, Contents, Item, Overview, Remark
+from faultgraph.bench.report.explorer import Explorer
 from faultgraph.bench.report.figures.sheet import Plot, figure_style
 from faultgraph.bench.results.manifest import Manifest
 from faultgraph.bench.results.study_results import StudyResults
@@ -25,7 +26,7 @@ class Picture:
     inches: tuple[float, float]
 
 
-Drawn = Overview | Remark | Table | Picture
+Drawn = Overview | Remark | Explorer | Table | Picture
 
 
 def draw_sections(results: StudyResults, choices: Choices) -> dict[str, list[Drawn]]:

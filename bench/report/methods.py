@@ -1,11 +1,13 @@
 """The methods paragraph, the sources and the environment, from what the study recorded."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from faultgraph.bench.report.scenarios import (
     PLAIN_TRAINING,
     STAND_IN,
+    Contender,
     Scenario,
     corruption_name,
     decibels,
@@ -33,6 +35,12 @@ _SCALINGS = {
     "recording": "Each recording was min-max scaled as a whole, which is optimistic because it passes the "
     "recording's identity to the model.",
 }
+_GRAPHS = {
+    "knn": "joined each node to its {k} nearest neighbours",
+    "cosine": "joined each node to its {k} nearest neighbours by cosine similarity",
+    "radius": "joined nodes within {radius} times their mean distance",
+}
+_SHAPE = {"layers": "depth {}", "hidden": "width {}"}
 _SCHEDULES = {
     "cosine": "cosine decay",
     "linear": "linear decay",
@@ -76,8 +84,15 @@ def _experiment(scenarios: list[Scenario]) -> Iterator[str]:
             "tested on the rest. Target labels chose nothing."
         )
     yield from (text for name, text in _SCALINGS.items() if name in _values(rows, "scaling"))
-    inputs = _by_models(rows, lambda row: manifest.inputs.get(row.input, f"the one named {row.input}"))
+    inputs = _by_models(rows, lambda row: manifest.inputs.get(row.input, row.input))
     yield f"The input was {listed(text + (f' ({who})' if who else '') for text, who in inputs.items())}."
+    graphs = [row for row in rows if row.settings.get("graph", "none") != "none"]
+    for graph, who in _by_models(graphs, lambda row: _graph(row.settings)).items():
+        yield f"Each sample's graph {graph}{f' ({who})' * bool(who)}."
+    sizes = {c.key: _size(c) for c in first.contenders if c.summary("parameters").mean > 0}
+    sized = [row for row in first.rows if row.contender in sizes]
+    for size, group in grouped(sized, lambda row: sizes[row.contender]).items():
+        yield f"The network of {_models(group, sized)} had {size}."
     trained = [row for row in rows if row.settings.get("epochs")]
     for recipe, who in _by_models(trained, lambda r: _recipe(r.settings) + _augmentation(r.settings)).items():
         yield f"{f'For {who}, training used' if who else 'All networks were trained with'} {recipe}."
@@ -105,6 +120,17 @@ def _corruptions(scenarios: list[Scenario]) -> Iterator[str]:
         levels = listed(map(decibels, sorted({scenario.first.snr_db or 0.0 for scenario in noisy})))
         samples = "training and test samples" if side == "both" else "test samples only"
         yield f"White noise was added to the raw {samples}, at an SNR of {levels}."
+
+
+def _graph(settings: dict[str, Any]) -> str:
+    edges = _GRAPHS.get(settings["graph"], "was of the kind {graph}").format_map(defaultdict(str, settings))
+    return edges + ", with weighted edges" * bool(settings.get("weighted") and settings["graph"] in _GRAPHS)
+
+
+def _size(contender: Contender) -> str:
+    settings, parameters = contender.settings, round(contender.summary("parameters").mean)
+    shape = [text.format(settings[key]) for key, text in _SHAPE.items() if settings.get(key)]
+    return listed([*shape, count(parameters, "parameter")])
 
 
 def _epoch_choice(row: Row) -> str:

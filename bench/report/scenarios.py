@@ -7,14 +7,25 @@ from functools import cached_property, lru_cache
 from itertools import count
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from faultgraph.bench.report import palette
-from faultgraph.bench.results.grouping import ContenderKey, Key, TaskKey, group_rows, grouped
+from faultgraph.bench.results.grouping import (
+    SAW_TARGET,
+    SAW_TARGET_NOTE,
+    ContenderKey,
+    Key,
+    TaskKey,
+    group_rows,
+    grouped,
+)
 from faultgraph.bench.results.manifest import DatasetInfo, ModelInfo, Row
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.statistics import Summary, summarise
 from faultgraph.bench.tables.text import listed, one_line, setting_text
 
-STAND_IN, FAILED, SAW_TARGET, BUSY = "†", "‡", "§", "*"
+STAND_IN, FAILED, BUSY = "†", "‡", "*"
 PLAIN_TRAINING = "erm"
 
 
@@ -63,6 +74,11 @@ class Selection:
     @cached_property
     def seeds(self) -> list[int]:
         return sorted({row.seed for row in self.rows})
+
+    @property
+    def confusion(self) -> NDArray[np.int64]:
+        """The sum of the rows' confusion matrices. None of the rows may have failed."""
+        return np.sum([self.results.scores(number).confusion for number in self.numbers], axis=0)
 
     def by(self, key: Callable[[Row], Key]) -> "dict[Key, Selection]":
         groups = grouped(self.numbers, lambda number: key(self.results.manifest.rows[number]))
@@ -219,7 +235,7 @@ def marks(selections: Sequence[Selection]) -> list[str]:
             not manifest.models[row.model].faithful for row in rows
         ),
         f"{FAILED} Has failed runs, which no mean hides.": any(row.error for row in rows),
-        f"{SAW_TARGET} Saw unlabelled samples of the target.": any(row.saw_target for row in rows),
+        SAW_TARGET_NOTE: any(row.saw_target for row in rows),
     }
     unnamed = [row for row in rows if row.method != PLAIN_TRAINING and "method" not in row.variant_keys]
     return [note for note, true in applies.items() if true] + [

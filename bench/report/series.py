@@ -6,7 +6,6 @@ from itertools import combinations
 from typing import Any
 
 from faultgraph.bench.report.scenarios import (
-    SAW_TARGET,
     Contender,
     Scenario,
     Selection,
@@ -20,7 +19,7 @@ from faultgraph.bench.report.scenarios import (
     settings_text,
     swept_values,
 )
-from faultgraph.bench.results.grouping import ContenderKey, grouped
+from faultgraph.bench.results.grouping import SAW_TARGET, ContenderKey, grouped
 from faultgraph.bench.results.manifest import Row
 from faultgraph.bench.tables.text import listed, setting_text
 

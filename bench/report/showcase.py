@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from faultgraph.bench.report.choices import Choices
-from faultgraph.bench.report.scenarios import Contender, Scenario, task_name
+from faultgraph.bench.report.scenarios import Contender, Scenario, Selection, task_name
 from faultgraph.bench.results.grouping import TaskKey, grouped
 
 MOST_MODELS = 3
@@ -50,10 +50,10 @@ class Showcase:
     def row(self, contender: Contender) -> int | None:
         return self.seeds(contender).get(self.seed)
 
-    def rows(self, contender: Contender) -> list[int]:
-        """The numbers of the seed's rows in all `tasks`; none if one of them failed."""
+    def rows(self, contender: Contender) -> Selection | None:
+        """The seed's rows in all `tasks`, unless one of them failed."""
         found = contender.by(lambda row: row.seed == self.seed and row.task in self.tasks).get(True)
-        return found.numbers if found and not found.failed else []
+        return None if found and found.failed else found
 
 
 # What each panel of a figure shows, by its title. All are of one data set.

@@ -8,6 +8,9 @@ from pydantic import BaseModel
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.tables.text import one_line
 
+SAW_TARGET = "§"
+SAW_TARGET_NOTE = f"{SAW_TARGET} Saw unlabelled samples of the target."
+
 Item = TypeVar("Item")
 Key = TypeVar("Key")
 

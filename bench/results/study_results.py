@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.results.manifest import Row
-from faultgraph.bench.results.metrics import evaluate
+from faultgraph.bench.results.metrics import Scores, evaluate
 from faultgraph.bench.results.records import Predictions, Record
 from faultgraph.bench.results.store import Store
 
@@ -43,6 +43,7 @@ class StudyResults:
         self.manifest = store.load_manifest()
         self._load = lru_cache(maxsize=64)(store.load)
         self._predictions: dict[int, Predictions] = {}
+        self._scores: dict[int, Scores] = {}
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -69,6 +70,13 @@ class StudyResults:
             self._predictions[row] = Predictions(units=self._units(about, joined), **joined)
         return self._predictions[row]
 
+    def scores(self, row: int) -> Scores:
+        """The measures of a row that has not failed, with its confusion matrix."""
+        if row not in self._scores:
+            predictions = self.predictions(row)
+            self._scores[row] = evaluate(predictions.labels, predictions.probabilities)
+        return self._scores[row]
+
     def _units(self, row: Row, samples: dict[str, NDArray[Any]]) -> NDArray[np.uint64]:
         dataset = self.manifest.datasets[row.dataset]
         named = {"specimen": dataset.specimens, "rig": dataset.rigs}.get(row.split)
@@ -82,10 +90,15 @@ class StudyResults:
         ids = np.array([xxhash.xxh3_64_intdigest((name or "").encode()) for name in names], dtype=np.uint64)
         return np.where([name is None for name in names], samples["recordings"], ids)
 
+    def cost(self, row: int) -> Record | None:
+        """The measurement of latency and memory behind a row, if there is one."""
+        key = self.manifest.rows[row].cost
+        return self._load(key) if key else None
+
     def latencies(self, row: int) -> NDArray[np.float64]:
         """Milliseconds from one raw sample to its logits, one median per round; empty if not measured."""
-        key = self.manifest.rows[row].cost
-        return self._load(key).arrays["infer_ms"] if key else np.empty(0)
+        cost = self.cost(row)
+        return cost.arrays["infer_ms"] if cost else np.empty(0)
 
     def _cells(self, index: int, row: Row) -> dict[str, Any]:
         dataset = self.manifest.datasets[row.dataset]
@@ -100,8 +113,7 @@ class StudyResults:
         if row.error:
             return cells
 
-        predictions = self.predictions(index)
-        scores = evaluate(predictions.labels, predictions.probabilities)
+        predictions, scores = self.predictions(index), self.scores(index)
         recall = dict(zip(dataset.classes, scores.recall.round(6).tolist(), strict=False))
         cells |= {name: getattr(scores, name) for name in _MEASURES}
         cells |= {"test_samples": len(predictions.labels), "recall": json.dumps(recall, ensure_ascii=False)}
@@ -117,9 +129,9 @@ class StudyResults:
         # Some of torch's GPU kernels add in no fixed order, so one seed may give other numbers next time.
         cells["repeatable"] = cells["device"] == "cpu"
         cells["uses_graph"] = folds[0].get("uses_graph", cells["uses_graph"])
-        if row.cost:
-            folds.append(cost := self._load(row.cost).facts)
-            cells |= {"peak_memory_mb": cost["peak_memory_mb"], "flops": cost.get("flops")}
+        if cost := self.cost(index):
+            folds.append(cost.facts)
+            cells |= {"peak_memory_mb": cost.facts["peak_memory_mb"], "flops": cost.facts.get("flops")}
             cells["infer_ms"] = float(np.median(self.latencies(index)))
         cells["busy"] = any(facts.get("busy") for facts in folds)
         return cells

@@ -4,16 +4,25 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
+from string import ascii_uppercase
 
 import pandas as pd
+from rich.cells import cell_len
 from tabulate import tabulate
 
 from faultgraph.bench.tables.spreadsheet import csv_bytes
-from faultgraph.bench.tables.table import Column, Table
+from faultgraph.bench.tables.table import Cell, Column, Table
 from faultgraph.bench.tables.text import one_line
 
-# In \footnotesize: what fits the 345 points of a standard article, one of two columns, and a page's height.
-LATEX_CHARACTERS, LATEX_COLUMN_CHARACTERS, LATEX_WIDEST, LATEX_ROWS = 85, 50, 34, 36
+# In \footnotesize: what fits the 345 points of a standard article, one cell's line, and a page's height.
+LATEX_CHARACTERS, LATEX_WIDEST, LATEX_ROWS = 85, 34, 36
+# In widths of a digit: one of an article's two columns, the gap between cells, and characters unlike a digit.
+_COLUMN_DIGITS, _GAP_DIGITS = 53.5, 1.42
+_DIGITS = {
+    c: width
+    for group, width in [(" .,:;()fijlrt", 0.68), ("±+−=%→Δmw", 1.6), (ascii_uppercase, 1.5)]
+    for c in group
+}
 _LATEX_GAP, _LATEX_HEADER_ROWS = 2, 3
 _LATEX_EM_PER_CHARACTER = 0.46
 _BOLD, _END_BOLD = "\ue000", "\ue001"
@@ -64,12 +73,12 @@ def to_latex(table: Table) -> str:
         for start in range(0, len(table.rows), LATEX_ROWS)
     ]
     # A starred float spans both columns of a two-column layout, and is an ordinary one otherwise.
-    narrow = len(table.split(LATEX_COLUMN_CHARACTERS, _LATEX_GAP, LATEX_WIDEST)) == 1
-    kind = "table" if narrow else "table*"
+    width = sum(_digits(column) + _GAP_DIGITS for column in table.columns) - _GAP_DIGITS
+    kind = "table" if width <= _COLUMN_DIGITS else "table*"
     stacked = max(1, LATEX_ROWS // (len(table.rows) + _LATEX_HEADER_ROWS))
     lines = [r"% Needs \usepackage{booktabs}. Chinese labels also need ctex, with XeLaTeX or LuaLaTeX."]
     for first in range(0, len(parts), stacked):
-        caption = _latex(table.caption + (" Continued." if first else ""))
+        caption = latex_text(table.caption + (" Continued." if first else ""))
         lines += [
             rf"\begin{{{kind}}}[htbp]",
             r"\centering",
@@ -77,10 +86,18 @@ def to_latex(table: Table) -> str:
             *([] if first else [rf"\label{{tab:{table.name}}}"]),
             r"\footnotesize\setlength{\tabcolsep}{3pt}\smallskip",
             *(f"{_tabular(part)}\n\\par\\smallskip" for part in parts[first : first + stacked]),
-            rf"\parbox{{\linewidth}}{{\raggedright {_latex(' '.join(table.notes))}}}",
+            rf"\parbox{{\linewidth}}{{\raggedright {latex_text(' '.join(table.notes))}}}",
             rf"\end{{{kind}}}",
         ]
     return "\n".join(lines) + "\n"
+
+
+def _digits(column: Column) -> float:
+    """The column's width in digits, a bold cell being wider."""
+    return max(
+        sum(_DIGITS.get(c, cell_len(c)) for c in cell.text.replace(" ± ", ".±")) * (1.15 if cell.best else 1)
+        for cell in [Cell(column.header), *column.cells]
+    )
 
 
 def _tabular(table: Table) -> str:
@@ -102,7 +119,7 @@ def _alignment(column: Column) -> str:
     return "l" if column.prose else "r"
 
 
-def _latex(text: str) -> str:
+def latex_text(text: str) -> str:
     """Running text, escaped as tabulate escapes a cell."""
     cell = tabulate([[one_line(text)]], tablefmt="latex", disable_numparse=True).split("\n")[2]
     return _with_extras(cell.removesuffix(r"\\").strip())

@@ -15,7 +15,6 @@ from faultgraph.bench.report.figures.panels import MOST_PANELS, Panels
 from faultgraph.bench.report.figures.sheet import LINE, SMALL, Plot, Sheet, text_height, text_width, wrap
 from faultgraph.bench.report.scenarios import Scenario, marks
 from faultgraph.bench.report.showcase import PanelRuns
-from faultgraph.bench.results.metrics import evaluate
 from faultgraph.bench.tables.text import count
 
 COLOUR_MAP = "Blues"
@@ -35,8 +34,7 @@ def confusion_plot(name: str, subject: str, panels: PanelRuns) -> Plot | None:
     matrices, shown = {}, []
     for title, (showcase, contender) in list(panels.items())[:MOST_PANELS]:
         if rows := showcase.rows(contender):
-            predictions = map(contender.results.predictions, rows)
-            counts = np.sum([evaluate(p.labels, p.probabilities).confusion for p in predictions], axis=0)
+            counts = rows.confusion
             shades = 100 * counts / np.maximum(counts.sum(1, keepdims=True), 1)
             matrices[title] = Matrix(shades, np.where(counts > 0, counts, np.nan))
             shown.append(contender)
@@ -46,7 +44,7 @@ def confusion_plot(name: str, subject: str, panels: PanelRuns) -> Plot | None:
     sheet = _draw(matrices, showcase.scenario.dataset.classes, axes, marks(shown))
     tasks = len(showcase.tasks)
     summed = f"summed over {count(tasks, 'task')}" if tasks > 1 else f"tested on {showcase.tasks[0].test_on}"
-    return Plot(name, f"Confusion in test samples for seed {showcase.seed}, {summed}: {subject}.", sheet)
+    return Plot(name, f"Confusion on clean data for seed {showcase.seed}, {summed}: {subject}.", sheet)
 
 
 def transfer_plot(scenario: Scenario) -> Plot:

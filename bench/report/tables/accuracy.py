@@ -1,6 +1,5 @@
 """Tables of how well the models of one scenario did."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -154,15 +153,15 @@ def measures_table(scenario: Scenario) -> Table:
 
 
 def recall_table(scenario: Scenario) -> Table:
-    classes, recalls = scenario.dataset.classes, scenario.results.table["recall"]
+    classes = scenario.dataset.classes
     columns = [words("Class", classes)]
     for contender in scenario.contenders:
         cells = [Cell("failed")] * len(classes)
         if not contender.failed:
-            means = pd.DataFrame(map(json.loads, recalls.take(contender.numbers)), columns=classes).mean()
+            means = pd.DataFrame(scenario.results.scores(row).recall for row in contender.numbers).mean()
             cells = [percent(mean) for mean in means]
         columns.append(Column(contender.label, cells))
-    caption = f"Recall (%) of each class, averaged over all runs: {scenario.title()}."
+    caption = f"Recall (%) of each class on clean data, averaged over tasks and seeds: {scenario.title()}."
     return Table(
         scenario.stem("recall"), caption, columns, scenario.dataset.notes + marks(scenario.contenders)
     )

@@ -1,5 +1,6 @@
 import re
 import tomllib
+from contextlib import contextmanager
 from itertools import permutations
 
 import numpy as np
@@ -80,6 +81,21 @@ def make_study(make_results):
         return StudyResults(results.folder)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def without_figures():
+    """A context in which reports have no figures, which take most of the time and have their own tests."""
+
+    @contextmanager
+    def context():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("faultgraph.bench.report.contents.MOST_DRAWN", 0)
+            patch.setattr("faultgraph.bench.report.contents.MOST_DETAILED", 0)
+            patch.setattr("faultgraph.bench.report.drawing.SLOW_SECTIONS", ())
+            yield
+
+    return context
 
 
 @pytest.fixture(scope="session")

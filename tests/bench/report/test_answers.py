@@ -35,6 +35,11 @@ def texts(table):
         ({"a": 0.9, "b": 0.89, "c": 0.4}, EVIDENCE, "The leader, a, beats 1 of 2 other models."),
         ({"a": 0.9, "b": 0.89}, EVIDENCE, "The leader, a, beats none of 1 other model."),
         ({"sa_lgcn": 0.95, "mlp": 0.6}, GRAPH, "Yes: sa_lgcn beats the control."),
+        (
+            {"sa_lgcn": 0.95, "gin_st": 0.3, "mlp": 0.6},
+            GRAPH,
+            "In part: sa_lgcn beats the control, but 1 model does worse.",
+        ),
         ({"sa_lgcn": 0.91, "mlp": 0.9}, GRAPH, "Not enough evidence that it did."),
         ({"sa_lgcn": 0.6, "mlp": 0.95, "cnn": 1.0}, GRAPH, "No."),
         ({"sa_lgcn": 0.9, "mlp": None}, GRAPH, "Not known."),
@@ -48,6 +53,26 @@ def texts(table):
 )
 def test_answers(scenario_of, accuracies, question, answer):
     assert answers(scenario_of(accuracies, samples=200))[question].short == answer
+
+
+@pytest.mark.parametrize(
+    ("noisy", "answer"),
+    [
+        (0.8, "Yes. Its lowest accuracy is 80.0%, under white −4 dB."),
+        (0.6, "No: a comes in place 2 of 3 at 60.0%, under white −4 dB."),
+        (0.3, "No: a comes last of 3 at 30.0%, under white −4 dB."),
+        (None, "Not known."),
+    ],
+)
+def test_the_answers_say_where_the_leader_stands_under_noise(scenario_of, noisy, answer):
+    accuracies = {"a": lambda row: noisy if row.snr_db == -4 else 0.9, "b": 0.7, "c": 0.5}
+    found = answers(scenario_of(accuracies, snrs=[None, 0, -4]))
+    assert (found[LEADER].question, found[-1].short) == ("Which model leads on clean data?", answer)
+
+
+def test_a_large_gap_that_two_seeds_leave_in_doubt_is_explained(scenario_of):
+    answer = answers(scenario_of({"a": [0.98, 0.92], "b": [0.3, 0.6]}, seeds=2, samples=400))[EVIDENCE]
+    assert "With 2 seeds, even a gap of 50 points can stay in doubt; run 5 or more." in answer.detail
 
 
 def test_a_baseline_can_lose(scenario_of):

@@ -1,5 +1,4 @@
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -55,7 +54,9 @@ def test_writes_again_only_when_something_changed(make_results, renders):
 
 
 def contents(folder):
-    found = [path for pattern in ["*.html", "tables/*", "figures/*"] for path in folder.glob(pattern)]
+    found = [
+        path for pattern in ["*.html", "*.tex", "tables/*", "figures/*"] for path in folder.glob(pattern)
+    ]
     return {path.relative_to(folder).as_posix(): path.read_text().partition("<!--")[0] for path in found}
 
 
@@ -76,17 +77,19 @@ def test_removes_its_stale_files_and_leaves_edited_ones_in_place(make_results, r
 
 def test_files_that_were_there_first_stay_where_they_are(cli, make_study):
     folder = make_study({"a": 0.9}, insides=False, seeds=1).folder
-    mine = ["report.html", "report.new.html", "tables/ranking.csv", "figures/ranking.png"]
+    mine = ["report.html", "report.new.html", "tables/ranking.csv", "figures/ranking.png", "methods.tex"]
     for name in mine:
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text("mine")
     status, output, _ = cli("report", folder)
     assert (status, "report.new.new.html" in output.replace("\n", "")) == (0, True)
-    links = re.findall(
-        r'href="((?:tables|figures)/.*?)"', (folder / "report.new.new.html").read_text("utf-8")
-    )
-    assert {"tables/ranking.new.csv", "tables/ranking.tex", "figures/ranking.new.png"} <= set(links)
-    assert all((folder / link).read_bytes() != b"mine" for link in links)
+    for name in [
+        "tables/ranking.new.csv",
+        "tables/ranking.tex",
+        "figures/ranking.new.png",
+        "methods.new.tex",
+    ]:
+        assert (folder / name).is_file()
     remove_report(folder)
     assert contents(folder) == dict.fromkeys(mine, "mine")
 
@@ -141,10 +144,7 @@ def test_pdf_figures_carry_the_marks_as_text(awkward):
 def test_names_that_differ_only_in_chinese_get_files_of_their_own(make_study):
     results = make_study({"甲": 0.9, "乙": 0.8}, insides=False, seeds=1, samples=8, classes=2)
     update_report(results, Choices(models=("甲", "乙")))
-    paths = re.findall(
-        r'href="(figures/confusion[^"]*png)"', (results.folder / "report.html").read_text("utf-8")
-    )
-    assert len({(results.folder / path).read_bytes() for path in paths}) == 3
+    assert len({path.read_bytes() for path in results.folder.glob("figures/confusion*.png")}) == 3
 
 
 def test_a_study_whose_runs_all_failed_still_gets_its_report(make_study):

@@ -13,14 +13,8 @@ from faultgraph.bench.report.tables.series import datasets_table
 
 
 @pytest.fixture(scope="module")
-def files(experiment_section):
-    with pytest.MonkeyPatch.context() as patch:  # figures take most of the time, and have their own tests
-        for limit, value in [
-            ("contents.MOST_DRAWN", 0),
-            ("contents.MOST_DETAILED", 0),
-            ("drawing.SLOW_SECTIONS", ()),
-        ]:
-            patch.setattr(f"faultgraph.bench.report.{limit}", value)
+def files(experiment_section, without_figures):
+    with without_figures():
         return render_report(experiment_section, Choices())
 
 
@@ -108,3 +102,5 @@ def test_the_latex_tables_compile_and_fit(files, compiled):
     log, text = compiled(sources, "twocolumn")
     assert "Overfull" not in log
     assert "§" in text
+    for phrase in ["5 nearest neighbours", "1,000 parameters", "The method dann", "dead_sensor:x"]:
+        assert phrase.replace("_", r"\_") in files["methods.tex"].decode()

@@ -96,3 +96,13 @@ def test_plain_text_aligns_words_left_and_numbers_right_and_keeps_each_row_on_a_
     lines = to_text(table).splitlines()
     assert [lines[0], *lines[3:]] == ["Files.", "a b       007", "c       12345", "A note."]
     assert to_text(table_of(["file", "n"], [])).split()[:2] == ["file", "n"]
+
+
+def test_a_latex_table_spans_both_columns_only_if_it_has_to(compiled):
+    headers = ["Model", "Rank", "Accuracy", "95% interval", "Test samples"]
+    tables = [
+        table_of(headers, [["n" * size, 1, "99.4 ± 0.6", "96.1 to 100.0", 220]]) for size in range(6, 20)
+    ]
+    sources = list(map(to_latex, tables))
+    assert "{table*}" not in sources[2]
+    assert "Overfull" not in compiled(sources, "twocolumn")[0]
