@@ -54,7 +54,7 @@ def design_of(results: StudyResults, rows: Sequence[int]) -> Design:
     # Rows of one task differ in their predictions alone.
     for row in {(about[row].scenario, about[row].task): row for row in finished}.values():
         test, largest = results.predictions(row), HELD_OUT.get(about[row].split, "recording")
-        own = _units(test)
+        own = _units(test, about[row].split)
         tests.append((test.ids, own, test.labels))
         kinds.append(np.select([own == test.ids, own == test.recordings], ["sample", "recording"], largest))
     samples, units, labels = (np.concatenate(column) for column in zip(*tests, strict=True))
@@ -110,8 +110,8 @@ def outcomes(results: StudyResults, row: int, measure: str) -> Outcomes:
         if measure == "macro_f1":
             scores = _linearised_macro_f1(predictions, weights)
     order = np.argsort(predictions.ids, kind="stable")
-    seed = results.manifest.rows[row].seed
-    return Outcomes(seed, _units(predictions)[order], weights[order], scores[order])
+    about = results.manifest.rows[row]
+    return Outcomes(about.seed, _units(predictions, about.split)[order], weights[order], scores[order])
 
 
 def influence_of(measure: str) -> float:
@@ -126,12 +126,14 @@ def same_samples(first: Predictions, second: Predictions) -> bool:
     )
 
 
-def _units(predictions: Predictions) -> NDArray[np.uint64]:
-    """Each sample's independent unit: the part or rig that was held out, or else its recording.
+def _units(predictions: Predictions, split: str) -> NDArray[np.uint64]:
+    """Each sample's independent unit, which is what the split holds out: its rig, part or recording.
 
-    A class's only recording cannot show how recordings differ, so there the samples count.
+    In time or at random, samples are held out. They count where a class has only one recording in the test.
     """
     labels, recordings, units = predictions.labels, predictions.recordings, predictions.units
+    if split in ("condition", "transfer"):
+        return recordings
     one_of_class = np.zeros(labels.max() + 1, recordings.dtype)
     one_of_class[labels] = recordings
     has_several = np.bincount(labels, recordings != one_of_class[labels]) > 0

@@ -26,7 +26,7 @@ from faultgraph.bench.statistics.outcomes import (
 
 # Below this, a single error moves an accuracy by more than a point.
 SAMPLES_TO_RANK = 100
-# Below this, even winning on every part or rig is within chance.
+# Below this, even winning on every recording, part or rig is within chance.
 UNITS_TO_RANK = 6
 # A held-out part also trains the other folds' models, so folds err together. For unstable learners that
 # raises the variance of the mean up to about 1.6 times, which is this squared.
@@ -79,7 +79,7 @@ def summarise(results: StudyResults, rows: Rows, measure: str = "accuracy") -> S
     mean, std = float(by_seed.mean()), float(by_seed.std(ddof=1)) if len(by_seed) > 1 else nan
     low, high, population = nan, nan, ""
     if measure in PER_SAMPLE_MEASURES:
-        influence = influence_of(measure) * (CROSS_VALIDATION if design.unit in HELD_OUT.values() else 1)
+        influence = max(influence_of(measure), CROSS_VALIDATION if design.unit in HELD_OUT.values() else 1)
         crossed = cross([outcomes(results, row, measure) for row in numbers])
         (low, high), population = (
             CrossedShare(*crossed, design.strata, influence).interval(),
@@ -106,7 +106,7 @@ def summary_table(
 
 
 def too_small_to_rank(results: StudyResults, rows: Rows | None = None) -> str | None:
-    """A note for a table of these rows if they have too few parts, rigs or samples to order models by."""
+    """A note for a table of these rows if they have too few units or test samples to order models by."""
     numbers = row_numbers(results, rows)
     return _too_small(
         design_of(results, numbers), results.table["test_samples"].loc[numbers].dropna().tolist()
@@ -114,7 +114,7 @@ def too_small_to_rank(results: StudyResults, rows: Rows | None = None) -> str | 
 
 
 def _too_small(design: Design, sizes: list[int]) -> str | None:
-    if design.unit in HELD_OUT.values() and design.units < UNITS_TO_RANK:
+    if design.unit != "sample" and 0 < design.units < UNITS_TO_RANK:
         return (
             f"Too small to rank by: it takes {UNITS_TO_RANK} held-out {design.unit}s to show that a model is "
             f"better on new ones, and these results have {design.units}."

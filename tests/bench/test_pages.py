@@ -31,9 +31,9 @@ def marks(page):
 def test_the_leaderboard_gives_intervals_units_and_verdicts(study):
     models = dict.fromkeys(["robust_lgcn", *TOOL["ABLATIONS"], *TOOL["REPLACEMENTS"]], 1.0)
     models["no_noise"] = lambda row: 1.0 if row.snr_db is None else 0.3
-    parts = TOOL["leaderboard"](study(models, dataset="cwru", split="transfer"))
+    parts = TOOL["leaderboard"](study(models, dataset="cwru", split="transfer", recordings_per_class=25))
     assert re.search(r"robust_lgcn +\| +100.0 \(96–100\) \| +100.0 \(96–100\)", parts["cwru"])
-    assert "100 samples" in parts["cwru"]
+    assert "100 recordings" in parts["cwru"]
     assert re.search(r"Noise in training .* not enough evidence \| +-70.0 .*: WORSE", parts["ablation"])
 
 

@@ -124,6 +124,16 @@ def test_six_rigs_can(held_out):
     assert too_small_to_rank(results) is None
 
 
+@pytest.mark.parametrize("split", ["condition", "transfer"])
+def test_a_new_condition_counts_by_its_recordings_even_if_a_class_has_one(make_results, split):
+    one_recording_wrong = {"a": 1.0, "b": lambda row: (np.arange(400) % 4 > 0) | (row.test_on != "x")}
+    options = {"samples": 400, "tasks": [("z", "x"), ("z", "y")]}
+    found = compare_with(make_results(one_recording_wrong, split=split, **options), "a").iloc[0]
+    assert (found.unit, found.units, found.verdict) == ("recording", 8, NOT_ENOUGH_EVIDENCE)
+    later = compare_with(make_results(one_recording_wrong, split="time", **options), "a").iloc[0]
+    assert (later.unit, later.units, later.verdict) == ("sample", 800, "worse")
+
+
 def test_the_gate_still_sees_harm_to_one_part(held_out):
     base = held_out({"a": 1.0}, folds(3))
     new = held_out({"a": lambda row: (LABELS == 0) | (row.test_on != "fold 1") | (PLACE > 30)}, folds(3))
