@@ -21,19 +21,26 @@ class TimingSetup(BaseModel):
     device: str
     threads: int
     jobs: int
+    busy: bool = False
 
 
 class BaselineRow(RowKey):
     """One row of the study. `correct` has a bit per test sample, in the order of their ids.
 
-    `test`, `setup` and `latency` refer to the tables of the baseline. A row with an `error` has none of them.
+    `test`, `latency` and the setups refer to the tables of the baseline. A row with an `error` has none of
+    them. The training may have come from the cache, so the latency has a setup and load of its own.
     """
 
+    method: str = "erm"
+    saw_target: bool = False
     error: str | None = None
     train_s: NonNegative = 0
+    trained_at: str = ""
     load: NonNegative = 0
     setup: NonNegativeInt = 0
     latency: NonNegativeInt | None = None
+    latency_load: NonNegative = 0
+    latency_setup: NonNegativeInt = 0
     test: str = ""
     correct: Hex = ""
 
@@ -57,12 +64,13 @@ class Baseline(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _migrate(cls, content: Any) -> Any:
-        """Version 1 knew white noise alone."""
+        """Version 1 knew white noise alone, and measured latency where it trained."""
         if not isinstance(content, dict) or content.get("version") != 1:
             return content
         runs = TypeAdapter(list[BaselineRow]).validate_python(content.get("runs"))
         for run in runs:
             run.corruption = "" if run.snr_db is None else "white"
+            run.latency_setup, run.latency_load = run.setup, run.load
         return content | {"version": 2, "runs": runs}
 
     @model_validator(mode="after")
@@ -71,7 +79,7 @@ class Baseline(BaseModel):
             whole = (
                 run.test in self.tests
                 and len(run.correct) // 2 == (len(self.tests[run.test]) // 8 + 7) // 8
-                and run.setup < len(self.setups)
+                and max(run.setup, run.latency_setup) < len(self.setups)
                 and (run.latency is None or run.latency < len(self.latencies_ms))
             )
             if run.dataset not in self.datasets or not (whole or run.error):
@@ -97,6 +105,13 @@ def baseline_of(results: StudyResults) -> Baseline:
     latencies: dict[str, list[float]] = {}
     tests: dict[str, str] = {}
     runs = []
+
+    def circumstances(facts: dict[str, Any]) -> tuple[int, float]:
+        setup = TimingSetup.model_validate(facts | facts["environment"])
+        if setup not in setups:
+            setups.append(setup)
+        return setups.index(setup), facts["environment"].get("load", 0)
+
     for number, row in enumerate(results.manifest.rows):
         run = BaselineRow(**row.model_dump(include=set(BaselineRow.model_fields)))
         runs.append(run)
@@ -107,14 +122,11 @@ def baseline_of(results: StudyResults) -> Baseline:
         ids, labels = predictions.ids[order].astype("<u8"), predictions.labels[order].astype("<i8")
         run.test = xxhash.xxh3_64_hexdigest(ids.tobytes() + labels.tobytes())
         run.correct = np.packbits(predictions.correct[order]).tobytes().hex()
-        run.train_s = _rounded(facts["train_s"])
-        run.load = facts["environment"].get("load", 0)
         tests.setdefault(run.test, ids.astype("<u4").tobytes().hex())
-        setup = TimingSetup.model_validate(facts | facts["environment"])
-        if setup not in setups:
-            setups.append(setup)
-        run.setup = setups.index(setup)
-        if row.cost:
+        run.train_s, run.trained_at = _rounded(facts["train_s"]), facts.get("trained_at", "")
+        run.setup, run.load = circumstances(facts)
+        if row.cost and (cost := results.cost(number)):
+            run.latency_setup, run.latency_load = circumstances(facts | cost.facts)
             if row.cost not in latencies:
                 latencies[row.cost] = [_rounded(latency) for latency in results.latencies(number)]
             run.latency = list(latencies).index(row.cost)

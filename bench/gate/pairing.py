@@ -8,6 +8,8 @@ from faultgraph.bench.errors import UsageError
 from faultgraph.bench.gate.baseline import Baseline, BaselineRow
 from faultgraph.bench.gate.findings import Comparison, Finding
 from faultgraph.bench.results.grouping import (
+    SAW_TARGET,
+    SAW_TARGET_NOTE,
     ContenderKey,
     ScenarioKey,
     TaskKey,
@@ -17,7 +19,8 @@ from faultgraph.bench.results.grouping import (
 )
 
 Runs: TypeAlias = list[BaselineRow]
-Groups: TypeAlias = dict[ScenarioKey, dict[ContenderKey, Runs]]
+Contenders: TypeAlias = dict[ContenderKey, Runs]
+Groups: TypeAlias = dict[ScenarioKey, Contenders]
 
 
 class RowPair(NamedTuple):
@@ -46,10 +49,11 @@ def pair_runs(base: Baseline, new: Baseline, pairs: Mapping[str, str], found: Co
         seeds = _common_seeds(scenario, contenders, after, found)
         for old, old_runs in contenders.items():
             wanted = [run for run in old_runs if run.seed in seeds]
-            for successor in _successors(old, after[scenario], pairs):
-                name = str(old) if successor == old else f"{successor} against {old}"
+            for successor in _successors(old, contenders, after[scenario], pairs):
+                answers = after[scenario].get(successor, [])
+                name = _name(old, old_runs, successor, answers, found)
                 unjudged.pop((scenario, successor), None)
-                if tasks := _paired(name, scenario, wanted, after[scenario].get(successor, []), found):
+                if tasks := _paired(name, scenario, wanted, answers, found):
                     matchups.append(Matchup(name, scenario, tasks))
     found.findings.extend(_failures(after, pairs))
     if pairs:
@@ -104,9 +108,7 @@ def _groups(runs: Sequence[BaselineRow]) -> Groups:
     }
 
 
-def _common_seeds(
-    scenario: ScenarioKey, before: dict[ContenderKey, Runs], after: Groups, found: Comparison
-) -> set[int]:
+def _common_seeds(scenario: ScenarioKey, before: Contenders, after: Groups, found: Comparison) -> set[int]:
     """The seeds of both sides. NEW may have fewer, but must have faced every test that BASE did."""
     cure = "give both the same data, split, sweep, corruptions and noise levels"
     if scenario not in after:
@@ -127,16 +129,32 @@ def _common_seeds(
 
 
 def _successors(
-    old: ContenderKey, present: Iterable[ContenderKey], pairs: Mapping[str, str]
+    old: ContenderKey, before: Contenders, present: Contenders, pairs: Mapping[str, str]
 ) -> list[ContenderKey]:
     """Who answers `old`. A named successor that lacks its variant answers it with all of its own."""
     if not pairs:
-        return [old]
+        # Listing more methods, or fewer, renames a model's variants, but each method still has its answer.
+        methods = {one: runs[0].method for one, runs in (before | present).items() if one.model == old.model}
+        renamed = [one for one in present if one not in before and methods.get(one) == before[old][0].method]
+        return renamed if old not in present and len(renamed) == 1 < len({*methods.values()}) else [old]
     successors = []
     for model in (model for model, incumbent in pairs.items() if incumbent == old.model):
         same, variants = ContenderKey(model, old.variant), [one for one in present if one.model == model]
         successors += [same] if same in variants or not variants else variants
     return successors
+
+
+def _name(old: ContenderKey, before: Runs, successor: ContenderKey, after: Runs, found: Comparison) -> str:
+    """The label of a matchup, which marks a side that saw target data and names a change of method."""
+    own, other = (
+        f"{contender}{SAW_TARGET * any(run.saw_target for run in runs)}"
+        for contender, runs in [(successor, after or before), (old, before)]
+    )
+    if any(run.saw_target for run in before + after):
+        found.notes.append(SAW_TARGET_NOTE)
+    if after and after[0].method != before[0].method:
+        found.notes.append(f"{successor} was trained by {after[0].method}, and BASE by {before[0].method}.")
+    return own if own == other else f"{own} against {other}"
 
 
 def _paired(

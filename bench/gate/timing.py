@@ -2,19 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from faultgraph.bench.gate.baseline import Baseline, TimingSetup
 from faultgraph.bench.gate.findings import Comparison, Finding, Measure, verdict_of
 from faultgraph.bench.gate.pairing import Matchup, RowPair
+from faultgraph.bench.results.grouping import grouped
 
 # A single stall of the machine can double a shorter training.
 SHORTEST_TRAINING_S = 1.0
 # A study that has the machine to itself stays below this many processes per core.
 BUSY_LOAD = 1.5
 BLIND_FACTOR = 4
+
+
+class Times(NamedTuple):
+    """The repeats of one time on both sides, and NEW's processes per core while it was measured."""
+
+    before: list[float]
+    after: list[float]
+    load: float
 
 
 def judge_time(
@@ -81,56 +92,65 @@ def check_times(matchups: Sequence[Matchup], base: Baseline, new: Baseline, foun
 
     skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
     for (model, where), pairs in trained.items():
-        checks: dict[Measure, tuple[list[float], list[float]] | str] = {
+        checks: dict[Measure, Times | str] = {
             "training": _training_times(pairs, base, new),
             "inference": _latencies(pairs, base, new),
         }
         for measure, times in checks.items():
             if isinstance(times, str):
                 skipped[measure, times].append(model)
-            else:
-                factor = allowed_factor(percent, max(pair.new.load for pair in pairs), found)
-                found.findings.append(judge_time(model, where, measure, *times, factor))
+                continue
+            factor = allowed_factor(percent, times.load, found)
+            finding = judge_time(model, where, measure, times.before, times.after, factor)
+            if measure == "training" and finding.is_regression and (when := pairs[0].new.trained_at):
+                detail = f"trained on {when[:10]}, perhaps by an earlier command; run --fresh times it again"
+                finding = replace(finding, detail=detail)
+            found.findings.append(finding)
     for (what, reason), models in skipped.items():
         found.notes.append(
             f"Timing check of {what} skipped for {', '.join(dict.fromkeys(models))}: {reason}."
         )
 
 
-def _training_times(
-    pairs: list[RowPair], base: Baseline, new: Baseline
-) -> tuple[list[float], list[float]] | str:
+def _training_times(pairs: list[RowPair], base: Baseline, new: Baseline) -> Times | str:
     """Each side's mean time by seed, or why they cannot be compared."""
-    if reason := _setups_differ(pairs, base, new, ignored=set()):
-        return reason
-    by_seed = defaultdict(list)
-    for pair in pairs:
-        by_seed[pair.base.seed].append((pair.base.train_s, pair.new.train_s))
+    reasons = [
+        "both sides hold the same cached training; run NEW with --fresh to time it"
+        if old.trained_at and old.trained_at == own.trained_at
+        else _incomparable(base.setups[old.setup], new.setups[own.setup])
+        for old, own in pairs
+    ]
+    timed = [pair for pair, reason in zip(pairs, reasons, strict=True) if not reason]
+    by_seed = grouped(timed, lambda pair: pair.base.seed)
     if len(by_seed) < 2:
-        return "one seed does not show how much the time varies"
-    before, after = np.transpose([np.mean(times, axis=0) for times in by_seed.values()])
+        return next(filter(None, reasons), "one seed does not show how much the time varies")
+    means = [np.mean([(old.train_s, own.train_s) for old, own in seed], axis=0) for seed in by_seed.values()]
+    before, after = np.transpose(means).tolist()
     if max(np.median(before), np.median(after)) < SHORTEST_TRAINING_S:
         return f"it takes under {SHORTEST_TRAINING_S:g} s, too short to time"
-    return before.tolist(), after.tolist()
+    return Times(before, after, max(own.load for _, own in timed))
 
 
-def _latencies(pairs: list[RowPair], base: Baseline, new: Baseline) -> tuple[list[float], list[float]] | str:
+def _latencies(pairs: list[RowPair], base: Baseline, new: Baseline) -> Times | str:
     """Each side's rounds, or why they cannot be compared. Latency is measured alone, whatever `jobs` is."""
-    if reason := _setups_differ(pairs, base, new, ignored={"jobs"}):
-        return reason
-    before = _rounds(base, {pair.base.latency for pair in pairs})
-    after = _rounds(new, {pair.new.latency for pair in pairs})
-    return (before, after) if before and after else "it was not measured on both sides"
+    before, after, load, reason = {}, {}, 0.0, "it was not measured on both sides"
+    for old, own in pairs:
+        if old.latency is None or own.latency is None:
+            continue
+        if reason := _incomparable(base.setups[old.latency_setup], new.setups[own.latency_setup], "jobs"):
+            return reason
+        before[old.latency], after[own.latency] = (
+            base.latencies_ms[old.latency],
+            new.latencies_ms[own.latency],
+        )
+        load = max(load, own.latency_load)
+    return reason or Times([*chain(*before.values())], [*chain(*after.values())], load)
 
 
-def _rounds(study: Baseline, measured: set[int | None]) -> list[float]:
-    return [latency for index in measured if index is not None for latency in study.latencies_ms[index]]
-
-
-def _setups_differ(pairs: list[RowPair], base: Baseline, new: Baseline, ignored: set[str]) -> str:
-    def settings(setup: TimingSetup) -> dict[str, Any]:
-        return setup.hardware | setup.model_dump(exclude={"hardware", *ignored})
-
-    used = sorted({(pair.base.setup, pair.new.setup) for pair in pairs})
-    reasons = (differences(settings(base.setups[one]), settings(new.setups[other])) for one, other in used)
-    return next(filter(None, reasons), "")
+def _incomparable(before: TimingSetup, after: TimingSetup, *ignored: str) -> str:
+    """Why times from these two setups cannot be compared; empty if they can."""
+    old, own = (
+        one.hardware | one.model_dump(exclude={"hardware", "busy", *ignored}) for one in (before, after)
+    )
+    busy = " and ".join(side for side, one in [("BASE", before), ("NEW", after)] if one.busy)
+    return differences(old, own) or (busy and f"the machine was busy in {busy}; run again with --fresh")

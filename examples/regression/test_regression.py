@@ -1,7 +1,8 @@
-"""The regression gate as a test. Write the baseline once, commit it, and write it again after a wanted
-change:
+"""The regression gate as a test. It trains afresh, since a cached training is not timed again.
 
-faultgraph run study.toml --out results
+Write the baseline once, commit it, and write it again after a wanted change:
+
+faultgraph run study.toml --out results --fresh
 faultgraph baseline results --out baseline.json
 """
 
@@ -14,5 +15,5 @@ HERE = Path(__file__).parent
 
 
 def test_no_model_got_worse(tmp_path):
-    run(HERE / "study.toml", out=tmp_path, report=False)
+    run(HERE / "study.toml", out=tmp_path, fresh=True, report=False)
     assert_no_regression(HERE / "baseline.json", tmp_path)

@@ -6,6 +6,7 @@ import pytest
 
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.gate import Margins, assert_no_regression, compare_results
+from faultgraph.bench.gate.baseline import baseline_of
 from faultgraph.bench.gate.rendering import render
 
 
@@ -181,6 +182,86 @@ def test_a_busy_machine_widens_the_time_margin(study):
     found = compare_results(base, study({"a": 1.0}, train_s=25, infer_ms=10, load=2.5))
     assert [one.measure for one in found.regressions] == ["inference"]
     assert "busy machine" in render(found)
+
+
+@pytest.fixture
+def edited(make_results):
+    def make(accuracies, rows=None, training=None, cost=None, **options):
+        """A baseline with other fields in its rows, and other facts in its records."""
+        results = make_results(accuracies, **options)
+        for number, row in enumerate(results.manifest.rows):
+            vars(row).update(rows(row) if rows else {})
+            results.record(number).facts.update(training(row) if training else {})
+            results.cost(number).facts.update(cost or {})
+        return baseline_of(results)
+
+    return make
+
+
+def test_a_training_from_the_cache_is_not_passed_as_if_it_had_been_timed(edited):
+    cached = {"training": lambda row: {"trained_at": f"2026-01-02 {row.seed}"}}
+    base = edited({"a": 1.0}, **cached)
+    found = compare_results(base, edited({"a": 1.0}, **cached, infer_ms=5))
+    assert (verdicts(found, "training"), verdicts(found, "inference")) == ([], ["worse"])
+    assert "same cached training; run NEW with --fresh" in render(found)
+    slower = edited({"a": 1.0}, training=lambda row: {"trained_at": "2026-01-03"}, train_s=30)
+    assert "trained on 2026-01-03" in compare_results(base, slower).regressions[0].detail
+
+
+def test_training_and_latency_are_each_judged_by_where_they_were_measured(edited):
+    here = {"environment": {"hardware": {"cpu": "Test CPU", "cores": 2, "memory_gb": 8}}}
+    base, slow = edited({"a": 1.0}), {"train_s": 30, "infer_ms": 5}
+    trained_elsewhere = edited({"a": 1.0}, cost=here, cpu="Other CPU", load=9, **slow)
+    assert regressions(base, trained_elsewhere) == [("a", "inference", "worse")]
+    assert regressions(base, edited({"a": 1.0}, cost={"threads": 4}, **slow)) == [("a", "training", "worse")]
+
+
+def test_busy_times_give_no_verdict_on_either_side(edited):
+    quiet = edited({"a": 1.0})
+    busy = edited(
+        {"a": 1.0}, training=lambda row: {"busy": True}, cost={"busy": True}, train_s=30, infer_ms=5
+    )
+    for sides, name in [((quiet, busy), "NEW"), ((busy, quiet), "BASE")]:
+        found = compare_results(*sides)
+        assert verdicts(found, "training") == verdicts(found, "inference") == []
+        assert sum(f"busy in {name}" in note for note in found.notes) == 2
+
+
+def test_one_busy_seed_leaves_the_others_to_be_judged(edited):
+    new = edited({"a": 1.0}, training=lambda row: {"busy": row.seed == 0}, cost={"busy": False}, train_s=30)
+    assert regressions(edited({"a": 1.0}), new) == [("a", "training", "worse")]
+
+
+def adapted(row):
+    return {"method": "dann", "saw_target": True} if "dann" in row.variant else {}
+
+
+def test_a_list_of_methods_still_answers_the_plain_model(edited):
+    plain = edited({"a": 1.0})
+    both = edited({("a", "method=erm"): 0.3, ("a", "method=dann"): 1.0}, adapted)
+    assert regressions(plain, both) == [("a (method=erm) against a", "accuracy", "worse")]
+    assert "BASE has no such runs: a (method=dann)." in render(compare_results(plain, both))
+    assert regressions(both, plain) == [("a (method=dann)§", "runs", "missing")]
+
+
+def test_a_change_of_method_is_named_and_target_data_marked(edited):
+    new = edited({"a": 1.0}, lambda row: {"method": "dann", "saw_target": True})
+    text = render(compare_results(edited({"a": 0.5}), new))
+    assert "a§ against a" in text
+    assert "§ Saw unlabelled samples" in text
+    assert "a was trained by dann, and BASE by erm." in text
+
+
+def test_corruptions_at_one_level_are_judged_apart_and_timed_once(edited):
+    def corrupted(row):
+        return {"corruption": "pink" if row.snr_db else "white", "snr_db": 0.0}
+
+    base = edited({"a": 0.9}, corrupted, snrs=[0, 1])
+    found = compare_results(
+        base, edited({"a": lambda row: 0.3 if row.snr_db else 0.9}, corrupted, snrs=[0, 1])
+    )
+    assert [one.where for one in found.regressions] == ["rig, time, pink, 0 dB"]
+    assert len(verdicts(found, "training")) == 1
 
 
 def test_a_real_study_passes_against_itself_and_fails_once_a_model_stops_learning(tones, tiny, tmp_path):
