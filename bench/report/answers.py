@@ -74,7 +74,7 @@ def _leader(scenario: Scenario) -> tuple[str, str]:
 def _extent(scenario: Scenario) -> str:
     best = scenario.ranked[0].accuracy
     tested = count(best.test_samples, "test sample")
-    if best.unit in HELD_OUT.values():
+    if best.unit != "sample":
         tested = f"{count(best.units, f'held-out {best.unit}')} ({tested})"
     return f"{count(len(scenario.seeds), 'seed')} and {tested}"
 

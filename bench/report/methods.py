@@ -113,13 +113,13 @@ def _experiment(scenarios: list[Scenario]) -> Iterator[str]:
 
 
 def _corruptions(scenarios: list[Scenario]) -> Iterator[str]:
-    if others := [corruption_name(one.first) for one in scenarios if one.first.corruption != "white"]:
-        yield f"Raw test samples were corrupted, alike for all models, by {listed(dict.fromkeys(others))}."
-    white = [scenario for scenario in scenarios if scenario.first.corruption == "white"]
-    for side, noisy in grouped(white, lambda scenario: scenario.first.noise).items():
-        levels = listed(map(decibels, sorted({scenario.first.snr_db or 0.0 for scenario in noisy})))
+    for side, tests in grouped(scenarios, lambda scenario: scenario.first.noise).items():
         samples = "training and test samples" if side == "both" else "test samples only"
-        yield f"White noise was added to the raw {samples}, at an SNR of {levels}."
+        names = listed(dict.fromkeys(corruption_name(test.first) for test in tests))
+        yield f"Each of these corruptions was applied to the raw {samples}, alike for all models: {names}."
+        yield from ["Levels in dB are signal-to-noise ratios."] * any(
+            t.first.snr_db is not None for t in tests
+        )
 
 
 def _graph(settings: dict[str, Any]) -> str:

@@ -222,15 +222,10 @@ def corrupted(clean: Scenario) -> list[Scenario]:
 def marks(selections: Sequence[Selection]) -> list[str]:
     """The notes without which the numbers of these rows would mislead."""
     manifest, rows = selections[0].results.manifest, joined(selections).rows
-    optimistic = [row for row in rows if row.optimistic]
+    causes = {cause for row in rows if row.optimistic for cause in _optimism(row)}
     applies = {
         "Simulated data.": any(manifest.datasets[row.dataset].simulated for row in rows),
-        "Optimistic split: training and test samples are drawn at random from the same recordings.": any(
-            row.split == "random" for row in optimistic
-        ),
-        "Optimistic scaling: whole recordings were scaled, test samples included.": any(
-            row.split != "random" or row.settings.get("scaling") == "recording" for row in optimistic
-        ),
+        **dict.fromkeys(sorted(causes, reverse=True), True),
         f"{STAND_IN} Stand-in: our interpretation, not its authors' model.": any(
             not manifest.models[row.model].faithful for row in rows
         ),
@@ -242,6 +237,18 @@ def marks(selections: Sequence[Selection]) -> list[str]:
         f"Trained with {method}: {listed(dict.fromkeys(row.model for row in trained))}."
         for method, trained in grouped(unnamed, lambda row: row.method).items()
     ]
+
+
+def _optimism(row: Row) -> list[str]:
+    """Why an optimistic row is so."""
+    causes = []
+    if row.split == "random":
+        causes.append(
+            "Optimistic split: training and test samples are drawn at random from the same recordings."
+        )
+    if row.settings.get("scaling") == "recording":
+        causes.append("Optimistic scaling: whole recordings were scaled, test samples included.")
+    return causes or ["Optimistic data: its windows came ready cut, and may overlap across the split."]
 
 
 def swept_values(row: Row, keys: Sequence[str] | None = None) -> dict[str, Any]:

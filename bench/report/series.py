@@ -76,7 +76,7 @@ def corruption_series(clean: Scenario) -> Series | None:
 
 def _corruption_notes(tests: list[Scenario], lines: list[SeriesLine]) -> list[str]:
     if tests[0].first.noise == "both":
-        notes = ["Noise was added to training and test samples."]
+        notes = ["Training and test samples were corrupted alike."]
     else:
         hardened = [line.name for line in lines if any(row.trained_with_noise for row in line.rows)]
         notes = ["Only the test samples were corrupted."]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.report.evidence import Question, against_plain_training, compare, uses_graph
-from faultgraph.bench.report.scenarios import Scenario, marks
+from faultgraph.bench.report.evidence import Question, against_plain_training, changes, compare, uses_graph
+from faultgraph.bench.report.scenarios import Scenario, marks, settings_text
 from faultgraph.bench.report.series import Series
 from faultgraph.bench.report.tables.cells import (
     comparison_columns,
@@ -52,10 +52,17 @@ def methods_table(scenario: Scenario) -> Table | None:
         worst = [float(np.min(question.by_task(one))) for one, question in rows]
         columns.append(Column("Worst Δ", list(map(points_cell, worst))))
         notes.append("Worst Δ: that of the task where the method does worst.")
+    for one, question in rows:
+        if others := {
+            key: value for key, value in changes(question.reference, one).items() if key != "method"
+        }:
+            notes.append(f"Beyond plain training, {one.first.method} has {settings_text(others)}.")
     if any(one.model != question.reference.model for one, question in rows):
         verdict.append(words("Plain is", (one.label for one in plain)))
     caption = f"Accuracy (%) with each training method and without it: {scenario.title()}."
-    return Table(scenario.stem("methods"), caption, columns + verdict, notes + marks(trained + plain))
+    return Table(
+        scenario.stem("methods"), caption, columns + verdict, [*dict.fromkeys(notes), *marks(trained + plain)]
+    )
 
 
 def two_value_table(series: Series) -> Table | None:

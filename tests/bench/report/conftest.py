@@ -159,6 +159,7 @@ def experiment_section(make_study):
         rewrite=lambda row: {"dataset": "pump" if row.train_on == "c" else "cwru"},
         facts={"sa_lgcn": {"busy": True, "flops": 12_340_000}},
         tasks=[("a", "b"), ("b", "a"), ("c", "a")],
+        recordings_per_class=25,
         split="transfer",
         snrs=[None, 0, ("pink", 0), ("pink", -4), ("dead_sensor:x", None)],
         infer_ms={"sa_lgcn": 2, "no_edges": 1.5, "mlp": 0.2, "MyNet": 1, "gin_st": 3},

@@ -104,3 +104,8 @@ def test_the_latex_tables_compile_and_fit(files, compiled):
     assert "§" in text
     for phrase in ["5 nearest neighbours", "1,000 parameters", "The method dann", "dead_sensor:x"]:
         assert phrase.replace("_", r"\_") in files["methods.tex"].decode()
+
+
+def test_ready_cut_windows_are_not_called_a_matter_of_scaling(make_study):
+    results = make_study({"a": 0.9}, rewrite=lambda row: {"optimistic": True}, insides=False, seeds=1)
+    assert marks(scenarios_of(results))[1].startswith("Optimistic data: its windows")
