@@ -3,10 +3,9 @@
 from typing import Any
 
 from rich.console import Console
-from rich.table import Table as RichTable
 from rich.text import Text
 
-from faultgraph.bench.tables.table import Cell, Column, Table
+from faultgraph.bench.tables.table import table_of
 from faultgraph.bench.tables.terminal import print_tables
 from faultgraph.bench.tables.text import count, one_line
 
@@ -26,34 +25,25 @@ def print_summary(summary: dict[str, Any], console: Console) -> None:
     if summary["citation"]:
         console.print(Text(f"Cite: {summary['citation']}", "dim"))
 
-    _print_table(f"Recordings (total {'duration' if rate else 'points'})", *_contents(summary), console)
+    tables = [table_of(*_contents(summary), f"Recordings (total {'duration' if rate else 'points'})")]
     for channel in summary["channels"]:
         title = (
             f"{channel}: median (5th to 95th percentile) over segments of {summary['segment_points']} points"
         )
         measures = [(one["label"], one["channels"][channel]) for one in summary["by_class"]]
         rows = [[label, *map(_spread, found.values())] for label, found in measures]
-        _print_table(
-            title,
-            ["class", "RMS", "kurtosis", f"centroid, {'Hz' if rate else 'cycles/point'}"],
-            rows,
-            console,
-        )
+        centroid = f"centroid, {'Hz' if rate else 'cycles/point'}"
+        tables.append(table_of(["class", "RMS", "kurtosis", centroid], rows, title))
+    print_tables(tables, console)
 
     console.print(Text("\nTraps" if summary["traps"] else "\nNo traps found.", "bold"))
-    traps = RichTable.grid(padding=(0, 1))
     for trap in summary["traps"]:
-        traps.add_row("-", Text(one_line(trap["message"]), overflow="fold"))
-    if summary["traps"]:
-        console.print(traps)
+        console.print(Text(f"- {one_line(trap['message'])}"))
 
 
 def _contents(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     cells = {
-        (
-            cell["label"],
-            cell["condition"],
-        ): f"{cell['recordings']} ({_duration(cell).removesuffix(' points')})"
+        (cell["label"], cell["condition"]): f"{cell['recordings']} ({_duration(cell, unit='')})"
         for cell in summary["cells"]
     }
     rows = [
@@ -68,17 +58,9 @@ def _contents(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     return ["class", "specimens", "Hz", *summary["conditions"]], rows
 
 
-def _print_table(title: str, header: list[str], rows: list[list[str]], console: Console) -> None:
-    columns = [
-        Column(name, list(map(Cell, cells)), prose=place == 0)
-        for place, (name, *cells) in enumerate(zip(header, *rows, strict=True))
-    ]
-    print_tables([Table("", title, columns)], console)
-
-
-def _duration(extent: dict[str, Any]) -> str:
+def _duration(extent: dict[str, Any], unit: str = " points") -> str:
     if extent["seconds"] is None:
-        return f"{extent['points']:,} points"
+        return f"{extent['points']:,}{unit}"
     return f"{_number(extent['seconds'])} s"
 
 
