@@ -1,23 +1,36 @@
 """Waveform, spectrum, envelope spectrum and scalogram, one row per class."""
 
+import io
+import logging
+import os
 import re
 import warnings
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
+import xxhash
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import EngFormatter, MaxNLocator
+from PIL import Image, PngImagePlugin
 
+from faultgraph.bench.files import write_atomically
 from faultgraph.bench.inspection import views
-from faultgraph.bench.report.palette import colour
+from faultgraph.bench.report.palette import colour, marker
+from faultgraph.datasets.bearings import parse_bearing, parse_speed
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
+from faultgraph.datasets.errors import DataError
+
+log = logging.getLogger(__name__)
 
 CLASSES_PER_PAGE = 10
 WAVEFORM_POINTS, SPECTRUM_POINTS, SCALOGRAM_POINTS = 4096, 32_768, 2048
 ENVELOPE_UP_TO = 1 / 24
+HARMONICS = 3
 SPECTRUM_RANGE_DB, SCALOGRAM_RANGE_DB = 80, 40
 STYLE = {"font.size": 8, "text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 
@@ -33,21 +46,66 @@ def draw_classes(dataset: Dataset, folder: Path) -> list[Path]:
     stem = re.sub(r"[^\w-]+", "_", dataset.name)[:100] or "data"
     paths = []
     for page, start in enumerate(range(0, len(recordings), CLASSES_PER_PAGE), start=1):
-        paths.append(folder / (f"{stem}.png" if page == 1 else f"{stem}-{page}.png"))
         with rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            _page(dataset, recordings[start : start + CLASSES_PER_PAGE]).savefig(paths[-1], dpi=110)
+            figure = _page(dataset, recordings[start : start + CLASSES_PER_PAGE])
+            paths.append(_save(figure, folder, stem if page == 1 else f"{stem}-{page}"))
     return paths
+
+
+def _save(figure: Figure, folder: Path, stem: str) -> Path:
+    """Writes a PNG under the first name that is free, or that holds an unedited picture of ours."""
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
+    image, info, content = Image.frombytes("RGBA", size, pixels), PngImagePlugin.PngInfo(), io.BytesIO()
+    info.add_text("faultgraph", xxhash.xxh3_64_hexdigest(pixels))
+    image.save(content, "PNG", pnginfo=info)
+    paths = (folder / f"{name}.png" for name in chain([stem], (f"{stem}.{n}" for n in count(1))))
+    path = next(path for path in paths if not os.path.lexists(path) or _is_ours(path))
+    write_atomically(path, content.getvalue())
+    return path
+
+
+def _is_ours(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    try:
+        with Image.open(path) as image:
+            mark = image.info.get("faultgraph")
+            return mark is not None and mark == xxhash.xxh3_64_hexdigest(image.tobytes())
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False
+
+
+def fault_rates(recordings: list[LabelledRecording]) -> list[dict[str, float]]:
+    """The rates in Hz at which each recording's bearing faults would strike, where they are known."""
+    found, problems = [], []
+    for recording in recordings:
+        found.append(rates := dict[str, float]())
+        try:
+            if recording.speed_rpm is not None and recording.bearing_type is not None:
+                shaft, bearing = parse_speed(recording.speed_rpm) / 60, parse_bearing(recording.bearing_type)
+                orders = {"outer race": bearing.bpfo, "inner race": bearing.bpfi, "ball": 2 * bearing.bsf}
+                rates |= {name: order * shaft for name, order in (orders | {"cage": bearing.ftf}).items()}
+        except DataError as error:
+            problems.append(f"{recording.name}: {error}")
+    if problems:
+        log.warning("No fault rates are marked for %s", problems[0])
+    return found
 
 
 def _page(dataset: Dataset, recordings: list[LabelledRecording]) -> Figure:
     height = 1.25 * len(recordings) + 1.2
-    figure = Figure(figsize=(15, height))
+    figure = Figure(figsize=(15, height), dpi=110)
     margins = {"left": 0.075, "right": 0.935, "top": 1 - 0.7 / height, "bottom": 0.5 / height, "wspace": 0.2}
     grid = figure.subplots(len(recordings), 4, sharex="col", squeeze=False, gridspec_kw=margins)
     rate = dataset.sample_rate or 1.0
+    faults = fault_rates(recordings) if dataset.sample_rate else []
+    fastest = max((hertz for rates in faults for hertz in rates.values()), default=0) / rate
+    up_to = min((HARMONICS + 0.2) * fastest, 1 / 4) or ENVELOPE_UP_TO
     for axes, recording in zip(grid, recordings, strict=True):
-        image = _draw_row(list(axes), recording, rate)
+        image = _draw_row(list(axes), recording, rate, up_to)
+    if fastest:
+        _mark_faults(figure, list(grid[:, 2]), faults, up_to * rate)
 
     time, frequency = ("s", "Hz") if dataset.sample_rate else ("points", "cycles/point")
     titles = [
@@ -57,16 +115,40 @@ def _page(dataset: Dataset, recordings: list[LabelledRecording]) -> Figure:
         f"Complex Morlet scalogram, {frequency}",
     ]
     for column, (title, unit) in enumerate(zip(titles, [time, frequency, frequency, time], strict=True)):
-        grid[0, column].set_title(title, fontsize=10)
+        grid[0, column].set_title(title, fontsize=10, pad=9)
         grid[-1, column].set_xlabel(unit)
     bar = figure.add_axes((0.945, margins["bottom"], 0.008, min(2.5, height - 1.2) / height))
     figure.colorbar(image, cax=bar, label="dB below the row's peak")
     title = f"{dataset.name}{' (simulated)' * dataset.simulated}, channel {dataset.channels[0]}"
-    figure.suptitle(title, y=1 - 0.12 / height, fontsize=12)
+    figure.suptitle(title, x=0.075, ha="left", y=1 - 0.12 / height, fontsize=12)
     return figure
 
 
-def _draw_row(axes: list[Axes], recording: LabelledRecording, rate: float) -> AxesImage:
+def _mark_faults(figure: Figure, plots: list[Axes], faults: list[dict[str, float]], up_to: float) -> None:
+    marks = {}
+    for plot, rates in zip(plots, faults, strict=True):
+        for place, (name, hertz) in enumerate(rates.items(), start=1):
+            lines = hertz * np.arange(1, 2 if name == "cage" else HARMONICS + 1)
+            style = {"color": colour(place), "transform": plot.get_xaxis_transform(), "clip_on": False}
+            plot.vlines(lines[lines <= up_to], 0, 1, linewidth=0.6, linestyle=":", zorder=1, **style)  # type: ignore[arg-type]
+            (marks[name],) = plot.plot(
+                lines[lines <= up_to], [1] * sum(lines <= up_to), marker(place), markersize=3.5, **style
+            )  # type: ignore[arg-type]
+    box = plots[0].get_position()
+    above = ((box.x0 + box.x1) / 2, box.y1 + 0.26 / figure.get_figheight())
+    figure.legend(
+        marks.values(),
+        marks,
+        loc="lower center",
+        bbox_to_anchor=above,
+        ncols=4,
+        frameon=False,
+        columnspacing=0.6,
+        handletextpad=0,
+    )
+
+
+def _draw_row(axes: list[Axes], recording: LabelledRecording, rate: float, up_to: float) -> AxesImage:
     waveform, spectrum, envelope, scalogram = axes
     # From the middle, as recordings often begin with a transient.
     start = max(0, (recording.length - SPECTRUM_POINTS) // 2)
@@ -83,7 +165,7 @@ def _draw_row(axes: list[Axes], recording: LabelledRecording, rate: float) -> Ax
     spectrum.set_ylim(decibels.max() - SPECTRUM_RANGE_DB, decibels.max() + 5)
 
     frequencies, amplitudes = views.envelope_spectrum(signal)
-    low = frequencies <= ENVELOPE_UP_TO
+    low = frequencies <= up_to
     envelope.plot(frequencies[low] * rate, amplitudes[low], **line)  # type: ignore[arg-type]
     envelope.set_ylim(bottom=0)
     for plot in (waveform, spectrum, envelope):

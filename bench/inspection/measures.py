@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.fft import rfft, rfftfreq
 
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
 from faultgraph.datasets.memory import blocks
@@ -12,20 +11,25 @@ from faultgraph.datasets.memory import blocks
 # The length of a sample under the default settings.
 SEGMENT = 10_240
 BATCH_POINTS = 1 << 17
+NEAR_POINTS = 32
 
 
 @dataclass(frozen=True)
 class Extreme:
-    """The highest or lowest value, how often it occurs, and how often values just short of it do."""
+    """The highest or lowest value, how often it occurs, and how often values just short of it do.
+
+    `repeats` is how many more times a value near it occurs, on average: what chance alone would give.
+    """
 
     value: float
     count: int
     next_count: int
+    repeats: float
 
 
 @dataclass(frozen=True)
 class Measures:
-    """One channel of one recording. The arrays have a value per segment, about that segment's own mean.
+    """The statistics of one channel of one recording. The arrays have a value per segment, about its mean.
 
     The centroid is in cycles per point. It and the kurtosis (3 if Gaussian) are NaN for a flat segment.
     A channel is `fine` if it takes many values, unlike a digital one.
@@ -75,6 +79,8 @@ def measure(signal: NDArray[np.float32], segment: int) -> Measures:
 
 
 def _describe(segments: NDArray[np.float32]) -> NDArray[np.float64]:
+    from scipy.fft import rfft, rfftfreq
+
     lowest = segments.min(axis=1).astype(np.float64)
     highest = segments.max(axis=1).astype(np.float64)
     middle, reach = (highest + lowest) / 2, (highest - lowest) / 2
@@ -99,7 +105,7 @@ def _extreme(
     sign: int,
     centre: float,
 ) -> Extreme:
-    """Reads again only the segments that come near the extreme, and of those a bounded number."""
+    """The extreme on the side of `sign`. Only a few segments that come near it are read again."""
     tops = sign * tops
     top = max(tops.max(), (sign * rest).max(initial=-np.inf))
     near = top - 0.05 * (top - sign * centre)
@@ -108,4 +114,6 @@ def _extreme(
     count, below = int((values == top).sum()), values[values < top]
     # With coarse steps no other value may lie that near; then the next step down stands for them.
     next_count = int((below >= min(near, below.max(initial=-np.inf))).sum())
-    return Extreme(float(sign * top), count, next_count)
+    closest = np.partition(below, -NEAR_POINTS)[-NEAR_POINTS:] if len(below) > NEAR_POINTS else below
+    levels = max(1, len(np.unique(closest)))
+    return Extreme(float(sign * top), count, next_count, (len(closest) + 1) / levels - 1)

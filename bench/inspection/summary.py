@@ -14,6 +14,7 @@ from faultgraph.bench.inspection.measures import Measured, measure_dataset, segm
 from faultgraph.bench.inspection.traps import find_traps
 from faultgraph.datasets import load_dataset
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
+from faultgraph.datasets.resampling import same_clock
 
 FORMAT_VERSION = 1
 
@@ -79,12 +80,14 @@ def _describe_class(dataset: Dataset, label: str, members: Measured) -> dict[str
         )
 
     specimens = {recording.specimen for recording, _ in members}
+    recorded = {recording.original_rate for recording, _ in members}
+    rates = {
+        dataset.sample_rate if same_clock(rate, dataset.sample_rate) else rate for rate in recorded if rate
+    }
     return {
         "label": label,
         "specimens": None if None in specimens else len(specimens),
-        "recorded_at_hz": sorted(
-            {float(f"{one.original_rate:.6g}") for one, _ in members if one.original_rate}
-        ),
+        "recorded_at_hz": sorted({float(f"{rate:.6g}") for rate in rates}),
         "channels": {
             name: {
                 "rms": spread(channel, "rms"),

@@ -1,5 +1,6 @@
 """A data set's summary as tables."""
 
+from textwrap import wrap
 from typing import Any
 
 from rich.console import Console
@@ -38,7 +39,8 @@ def print_summary(summary: dict[str, Any], console: Console) -> None:
 
     console.print(Text("\nTraps" if summary["traps"] else "\nNo traps found.", "bold"))
     for trap in summary["traps"]:
-        console.print(Text(f"- {one_line(trap['message'])}"))
+        lines = wrap(one_line(trap["message"]), console.width - 2, break_on_hyphens=False)
+        console.print(Text("- " + "\n  ".join(lines)))
 
 
 def _contents(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:

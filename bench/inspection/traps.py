@@ -2,24 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtrc
 
-from faultgraph.bench.inspection.measures import Measured, Measures
+from faultgraph.bench.inspection.measures import NEAR_POINTS, Measured, Measures, measure_dataset
+from faultgraph.datasets import cache
 from faultgraph.datasets.copies import shared_signals
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.names import listing
-from faultgraph.datasets.resampling import same_rate
+from faultgraph.datasets.resampling import same_clock
 
 SHOWN = 8
+# What a split deals with by itself.
+OUTSIDE_SPLIT = {
+    "specimen": {"unknown_specimens"},
+    "rig": {"unknown_specimens", "one_specimen", "missing_class"},
+}
 
 
 @dataclass(frozen=True)
 class Trap:
-    """`subjects` are all the channels, classes or recordings concerned; the message shows a few."""
+    """One such property. `subjects` are all the channels, classes or recordings that it concerns."""
 
     kind: str
     message: str
@@ -27,19 +34,41 @@ class Trap:
 
 
 def find_traps(dataset: Dataset, measured: Measured) -> list[Trap]:
-    return [
-        *_level(dataset, measured),
-        *_sample_rate(dataset),
-        *_clipping(dataset, measured),
-        *_flat(dataset, measured),
-        *_duplicates(dataset),
-        *_missing_classes(dataset),
-        *_specimens(dataset),
-    ]
+    return [*_in_signals(dataset, measured), *_duplicates(dataset), *_in_labels(dataset)]
+
+
+def result_traps(dataset: Dataset, split: str) -> list[str]:
+    """The messages of the traps that bear on a study's result. Duplicates do not, as a study refuses them."""
+
+    def measure_once() -> tuple[NDArray[np.float32], dict[str, Any]]:
+        found = _in_signals(dataset, measure_dataset(dataset))
+        return np.zeros((1, 1), np.float32), {"traps": [asdict(trap) for trap in found]}
+
+    code = [Path(__file__).with_name(name).read_bytes() for name in ("traps.py", "measures.py")]
+    names = [recording.name for recording in dataset.recordings]
+    stored = cache.cached(("traps", code, dataset.fingerprint, dataset.channels, names), measure_once)
+    traps = [*(Trap(**trap) for trap in stored.notes["traps"]), *_in_labels(dataset)]
+    return [trap.message for trap in traps if trap.kind not in OUTSIDE_SPLIT.get(split, ())]
+
+
+def _in_signals(dataset: Dataset, measured: Measured) -> list[Trap]:
+    return [*_level(dataset, measured), *_clipping(dataset, measured), *_flat(dataset, measured)]
+
+
+def _in_labels(dataset: Dataset) -> list[Trap]:
+    if dataset.windowed:
+        message = (
+            "The data are windows that were cut beforehand. Nothing is known of their order or overlap, "
+            "so test windows may share signal with training windows, and scores may be too high."
+        )
+        return [Trap("windows", message, list(dataset.classes))]
+    return [*_sample_rate(dataset), *_missing_classes(dataset), *_specimens(dataset)]
 
 
 def _level(dataset: Dataset, measured: Measured) -> Iterator[Trap]:
     """Flags a channel whose RMS alone gets at least halfway from chance to a perfect score."""
+    from scipy.special import bdtrc
+
     scores = {}
     for channel, name in enumerate(dataset.channels):
         levels: dict[str, dict[str, list[NDArray[np.float64]]]] = defaultdict(lambda: defaultdict(list))
@@ -65,7 +94,7 @@ def _level(dataset: Dataset, measured: Measured) -> Iterator[Trap]:
 
 
 def _classify_by_level(classes: dict[str, list[NDArray[np.float64]]]) -> Iterator[tuple[float, int, float]]:
-    """Right, tested and chance for each class's later half, given to the nearest of the earlier halves."""
+    """Each class's hits, trials and chance, when its later half goes to the nearest earlier half."""
     levels = [np.log(np.concatenate(parts) + 1e-300) for parts in classes.values()]
     halves = [np.array_split(level, 2) for level in levels if len(level) > 1]
     if len(halves) < 2:
@@ -80,16 +109,16 @@ def _sample_rate(dataset: Dataset) -> Iterator[Trap]:
     classes_at: dict[float, dict[str, None]] = {}
     for recording in dataset.recordings:
         if (rate := recording.original_rate) is not None:
-            rate = next((known for known in classes_at if same_rate(known, rate)), rate)
+            rate = next((known for known in classes_at if same_clock(known, rate)), rate)
             classes_at.setdefault(rate, {})[recording.label] = None
     partial = {rate: list(names) for rate, names in classes_at.items() if len(names) < len(dataset.classes)}
     if partial:
         rate = min(partial, key=lambda rate: len(partial[rate]))
         yield Trap(
             "sample_rate",
-            f"Sample rate alone gives the label away: only {listing(partial[rate], SHOWN)} was recorded at "
-            f"{rate:g} Hz. Everything is resampled to {dataset.sample_rate:g} Hz, but the recorder's own "
-            "filter may still show.",
+            f"The sample rate follows the label: only {listing(partial[rate], SHOWN)} was recorded at "
+            f"{rate:g} Hz. All recordings now have one rate and one band, but the recorder's other settings, "
+            "such as its noise, may still show.",
             partial[rate],
         )
 
@@ -97,7 +126,7 @@ def _sample_rate(dataset: Dataset) -> Iterator[Trap]:
 def _clipping(dataset: Dataset, measured: Measured) -> Iterator[Trap]:
     for channel, name in enumerate(dataset.channels):
         varying = {one.name: all_[channel] for one, all_ in measured if not _is_flat(all_[channel])}
-        at_ceiling = _sharing_the_ceiling(varying)
+        at_ceiling = set() if dataset.windowed else _sharing_the_ceiling(varying)
         if clipped := [file for file, one in varying.items() if _piles_up(one) or file in at_ceiling]:
             yield Trap(
                 "clipping",
@@ -108,8 +137,18 @@ def _clipping(dataset: Dataset, measured: Measured) -> Iterator[Trap]:
 
 
 def _piles_up(measures: Measures) -> bool:
-    """Many points at the very extreme, and fewer just short of it."""
-    return any(end.count >= 4 and end.count > end.next_count for end in (measures.lowest, measures.highest))
+    """Whether more points lie at an extreme than just short of it, and more than chance would put there."""
+    ends = (measures.lowest, measures.highest)
+    return any(
+        end.count > max(3, end.next_count) and _chance_of_tie(end.count, end.repeats) < 1e-4 for end in ends
+    )
+
+
+def _chance_of_tie(count: int, repeats: float) -> float:
+    """The Poisson probability that a value occurs `count` times or more, where values have `repeats`."""
+    from scipy.special import pdtrc
+
+    return float(pdtrc(count - 2, repeats))
 
 
 def _sharing_the_ceiling(varying: dict[str, Measures]) -> set[str]:
@@ -122,7 +161,12 @@ def _sharing_the_ceiling(varying: dict[str, Measures]) -> set[str]:
         ceiling = most(peaks.values(), default=0.0)
         files = [file for file, peak in peaks.items() if peak == ceiling]
         impulsive = [file for file in files if abs(ceiling - fine[file].mean) > 2 * fine[file].rms.max()]
-        if len({fine[file].mean for file in impulsive}) >= 3:
+        count = len({fine[file].mean for file in impulsive})
+        # Among many recordings, peaks agree as often as those just below the ceiling do.
+        lower = sorted(peaks.values(), reverse=most is max)[len(files) :][:NEAR_POINTS]
+        repeats = [getattr(fine[file], end).repeats for file in impulsive]
+        ties = len(lower) / max(1, len(set(lower))) - 1
+        if count >= 3 and _chance_of_tie(count, max(ties, float(np.median(repeats)))) < 0.01:
             found.update(impulsive)
     return found
 

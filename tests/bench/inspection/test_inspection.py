@@ -1,13 +1,17 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image, PngImagePlugin
 from scipy import stats
 from scipy.signal import periodogram
 
-from faultgraph.bench.inspection import views
+from faultgraph.bench.inspection import figures, views
+from faultgraph.bench.inspection import traps as traps_module
 from faultgraph.bench.inspection.measures import measure
-from faultgraph.bench.inspection.summary import summarise
+from faultgraph.bench.inspection.summary import inspect_dataset, summarise
+from faultgraph.bench.inspection.traps import result_traps
 from faultgraph.datasets import from_arrays, load_dataset
 
 LABELS = ["a", "a", "b", "b"]
@@ -56,6 +60,34 @@ def test_clipping():
     signals = noise()
     signals[2] = signals[2].clip(max=3)
     assert traps_in(signals) == {"clipping": ["signal 2"]}
+
+
+def test_clipping_is_found_although_the_recordings_were_filtered():
+    signals = noise()
+    signals[2] = signals[2].clip(max=3)
+    assert traps_in(signals, sample_rate=[2000, 1000, 2000, 1000])["clipping"] == ["signal 2"]
+
+
+def test_peaks_that_tie_by_chance_are_no_clipping():
+    rng = np.random.default_rng(0)
+    signals = (100 * np.sin(np.arange(200) / 3) + rng.normal(0, 12, (400, 200))).round()
+    signals[0, signals[0].argsort()[:4]] = np.sort(signals[0])[3] - 5
+    assert "clipping" not in traps(from_arrays(signals, LABELS * 100))
+
+
+def test_clocks_that_drift_are_one_rate():
+    dataset = from_arrays(noise(), LABELS, sample_rate=[100, 100, 100.05, 100.07], specimens=range(4))
+    summary = summarise(dataset)
+    assert (summary["traps"], summary["by_class"][1]["recorded_at_hz"]) == ([], [100])
+
+
+def test_a_result_gets_the_traps_that_its_split_leaves_and_measures_once(monkeypatch):
+    dataset = from_arrays(noise() * [[1], [1], [2], [2]], LABELS, specimens=[1, 1, 2, 3])
+    level, specimen = result_traps(dataset, "time")
+    assert level.startswith("Level alone") and specimen.startswith("One specimen per class (a)")
+    monkeypatch.setattr(traps_module, "measure_dataset", None)
+    assert result_traps(dataset, "rig") == [level]
+    assert "cut beforehand" in result_traps(replace(dataset, windowed=True), "time")[1]
 
 
 def test_rare_clipping_at_one_limit():
@@ -127,6 +159,32 @@ def test_the_command_prints_and_draws(cli, folder, tmp_path):
     assert status == 0
     assert all(part in output for part in ("[bold]x", "rate unknown", "kurtosis", "One specimen per class"))
     assert (tmp_path / "a/b/c/rig.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_only_our_own_unedited_picture_is_replaced(tmp_path):
+    dataset = from_arrays(noise()[:2, :500], ["a", "b"], name="rig")
+    Image.new("RGB", (4, 4)).save(photo := tmp_path / "rig.png")
+    content = photo.read_bytes()
+    for _ in range(2):
+        assert inspect_dataset(dataset, tmp_path)["figures"] == [str(tmp_path / "rig.1.png")]
+    assert photo.read_bytes() == content
+    with Image.open(tmp_path / "rig.1.png") as image:
+        (kept := PngImagePlugin.PngInfo()).add_text("faultgraph", image.info["faultgraph"])
+        image.putpixel((0, 0), (255, 0, 0, 255))
+        image.save(tmp_path / "rig.1.png", pnginfo=kept)
+    assert inspect_dataset(dataset, tmp_path)["figures"] == [str(tmp_path / "rig.2.png")]
+
+
+def test_fault_rates_are_marked_where_speed_and_bearing_are_known(caplog):
+    bearings = ["6205", None, "a good one"]
+    dataset = from_arrays(
+        noise()[:3, :4000], list("abc"), sample_rate=12000, speed_rpm=1797, bearing_type=bearings
+    )
+    known, *unknown = figures._page(dataset, list(dataset.recordings)).axes[2:12:4]
+    cage, outer, ball, inner = sorted(line.get_xdata()[0] for line in known.lines[1:])
+    assert (cage, outer, ball, inner) == pytest.approx((11.93, 107.36, 141.17, 162.19), abs=0.02)
+    assert [len(plot.lines) for plot in unknown] == [1, 1]
+    assert "signal 2: 'a good one' is no known bearing" in caplog.text
 
 
 def test_json_is_all_that_is_printed(cli, folder):
