@@ -1,4 +1,4 @@
-"""Seeded physical models of the two papers' rigs, whose own recordings are not public."""
+"""Seeded physical models of random bearings, and of the two papers' rigs, whose recordings are not public."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,13 +13,14 @@ from faultgraph.datasets.dataset import Dataset, LabelledRecording
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.names import choose_conditions
 from faultgraph.datasets.readers.request import Channel, Request
+from faultgraph.datasets.simulators.bearings import BEARINGS
 from faultgraph.datasets.simulators.gearbox import GEARBOX
 from faultgraph.datasets.simulators.pump import PUMP
 from faultgraph.datasets.simulators.rig import Rig, Wave
 from faultgraph.datasets.sources.assembly import dataset_of
 
-SIMULATORS = {rig.name: rig for rig in (GEARBOX, PUMP)}
-SPECIMENS, TAKES, LENGTH = 4, 5, 30720
+SIMULATORS = {rig.name: rig for rig in (GEARBOX, PUMP, BEARINGS)}
+LENGTH = 30720
 
 
 def load_simulated(
@@ -52,6 +53,8 @@ def load_simulated(
                     stored.samples[row : row + 1],
                     cache.joint_digest(stored.row_digests[row : row + 1]),
                     *(label, condition, f"{label}_{specimen + 1}", rig.sample_rate),
+                    speed_rpm=60 * rig.conditions[condition][0],
+                    bearing_type=rig.bearing_type(label, specimen) if rig.bearing_type else None,
                 )
             )
     return replace(dataset_of(rig.name, recordings, [rig.channel], rig.sample_rate), simulated=True)
@@ -59,7 +62,7 @@ def load_simulated(
 
 def _schedule(rig: Rig) -> Iterable[tuple[str, int, int]]:
     """Each take goes round all specimens, so that holding out late recordings holds out time, not parts."""
-    return product(rig.classes, range(TAKES), range(SPECIMENS))
+    return product(rig.classes, range(rig.takes), range(rig.specimens))
 
 
 def _simulate(rig: Rig, condition: str) -> tuple[Wave, dict[str, Any]]:

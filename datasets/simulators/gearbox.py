@@ -8,8 +8,8 @@ planet swell and fade as the carrier turns.
 import numpy as np
 
 from faultgraph.datasets.simulators.rig import (
-    Bearing,
     Rig,
+    RollerSet,
     Turns,
     Wave,
     cosine,
@@ -22,7 +22,7 @@ from faultgraph.datasets.simulators.rig import (
 
 SAMPLE_RATE = 10240.0
 SUN_TEETH, PLANET_TEETH, RING_TEETH, PLANETS = 21, 30, 81, 3
-BEARING = Bearing(rollers=9, roller_to_pitch=0.2)
+BEARING = RollerSet(rollers=9, roller_to_pitch=0.2)
 
 # Events per turn of the sun.
 CARRIER = SUN_TEETH / (SUN_TEETH + RING_TEETH)

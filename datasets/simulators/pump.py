@@ -8,8 +8,8 @@ the line's impedance turns the ripple of their sum into pressure.
 import numpy as np
 
 from faultgraph.datasets.simulators.rig import (
-    Bearing,
     Rig,
+    RollerSet,
     Turns,
     Wave,
     cosine,
@@ -29,8 +29,8 @@ LINE_IMPEDANCE_MPA = 4.0
 LINE_MODES = ((620, 0.08, 2.0), (1860, 0.05, 1.5), (3100, 0.04, 1.0))
 CAVITATION_MODES = ((9000, 0.15, 1.0), (16000, 0.15, 0.7))
 BEARINGS = {
-    "RDFB": (Bearing(rollers=14, roller_to_pitch=0.17), ((4200, 0.03, 1.0), (7400, 0.03, 0.5))),
-    "RDRB": (Bearing(rollers=12, roller_to_pitch=0.21), ((5100, 0.03, 1.0), (7400, 0.03, 0.5))),
+    "RDFB": (RollerSet(rollers=14, roller_to_pitch=0.17), ((4200, 0.03, 1.0), (7400, 0.03, 0.5))),
+    "RDRB": (RollerSet(rollers=12, roller_to_pitch=0.21), ((5100, 0.03, 1.0), (7400, 0.03, 0.5))),
 }
 CLASSES = ("NOR", "CDV", "SWF", "PWF", *BEARINGS)
 POINTS_PER_TURN = 2304

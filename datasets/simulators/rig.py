@@ -22,11 +22,14 @@ class Rig:
     classes: tuple[str, ...]
     conditions: Mapping[str, tuple[float, float]]
     simulate: Callable[[str, float, float, int, int, int], Wave]
+    specimens: int = 4
+    takes: int = 5
+    bearing_type: Callable[[str, int], str] | None = None  # from a label and a specimen
 
 
 @dataclass(frozen=True)
-class Bearing:
-    """Its rates are per turn of the inner race against the outer."""
+class RollerSet:
+    """The rollers of a bearing. Its rates are per turn of the inner race against the outer."""
 
     rollers: int
     roller_to_pitch: float

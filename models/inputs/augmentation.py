@@ -23,7 +23,7 @@ class Augmenter:
     """Varies `[batch, channels, time]` on its own device, as the `augment_` settings of a recipe ask.
 
     A variant is made from its sample alone, so it cannot reach test data, and it keeps the sample's mean and
-    deviation before noise. One call draws one shift and speed, so call it on `GROUP` samples at a time.
+    deviation before noise. `vary` draws one shift and speed, so call it on `GROUP` samples at a time.
     """
 
     GROUP = 16
@@ -32,9 +32,6 @@ class Augmenter:
         self.recipe = recipe
         self._draw = random.Random(seed)
         self._generator = torch.Generator(device).manual_seed(seed)
-
-    def __call__(self, signals: Tensor) -> Tensor:
-        return self.vary(signals)[0]
 
     def vary(self, signals: Tensor) -> tuple[Tensor, float]:
         """The variants, and the factor by which their machine turns faster."""

@@ -18,7 +18,7 @@ CPU, LENGTH = torch.device("cpu"), 10_240
 def variants(signal, count, **settings):
     augment = Augmenter(Recipe(**settings), 0, CPU)
     batch = torch.tensor(signal, dtype=torch.float32)[None, None]
-    return np.stack([augment(batch)[0, 0].double().numpy() for _ in range(count)])
+    return np.stack([augment.vary(batch)[0][0, 0].double().numpy() for _ in range(count)])
 
 
 def test_noise_spans_its_range_about_the_samples_own_power():
@@ -65,7 +65,7 @@ def test_gain_is_smooth_and_keeps_the_phase():
 )
 def test_any_sample_gives_finite_variants_that_follow_from_the_seed(length, channels, seed, scale):
     signals = scale * torch.randn(2, channels, length, generator=torch.Generator().manual_seed(seed))
-    first, again = (Augmenter(RECIPE, seed, CPU)(signals) for _ in range(2))
+    first, again = (Augmenter(RECIPE, seed, CPU).vary(signals)[0] for _ in range(2))
     assert first.shape == signals.shape
     assert first.isfinite().all()
     assert torch.equal(first, again)

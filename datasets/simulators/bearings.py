@@ -1,0 +1,91 @@
+"""Random machines with random bearings: the set `sim_bearing`, and samples that join a training."""
+
+import tempfile
+
+import numpy as np
+
+from faultgraph.datasets.bearings import parse_bearing
+from faultgraph.datasets.cache import joint_digest, row_digests
+from faultgraph.datasets.dataset import Dataset, LabelledRecording
+from faultgraph.datasets.errors import DataError
+from faultgraph.datasets.memory import map_new_array
+from faultgraph.datasets.names import fold, listing
+from faultgraph.datasets.simulators.machine import CLASSES, Machine, log_uniform
+from faultgraph.datasets.simulators.rig import Rig, Wave, generator
+
+SAMPLE_RATE = 12_000.0
+TURNS = (16, 80)
+POINTS_PER_TURN = 160  # the fewest, which still hold five harmonics of the fastest fault
+
+
+def random_geometry(rng: np.random.Generator) -> str:
+    """A bearing type of 7 to 22 elements, which fill from half to nearly all of their pitch circle."""
+    elements = int(log_uniform(rng, 7, 23))
+    diameter = 100 * rng.uniform(0.55, 0.95) * min(np.sin(np.pi / elements), 0.31)
+    return f"elements={elements},diameter={diameter:.2f},pitch=100,angle={rng.choice([0, 0, 15, 30])}"
+
+
+def random_bearings(
+    count: int,
+    length: int,
+    sample_rate: float | None,
+    seed: int,
+    classes: tuple[str, ...] = CLASSES,
+    channels: int = 1,
+) -> Dataset:
+    """`count` machines, each with one recording of `length` points, going round `classes`.
+
+    Their speeds give 16 to 80 turns. A quarter of the stated speeds are up to 8% off, and the rest near 1%.
+    """
+    states = [fold(label).replace("normal", "healthy") for label in classes]
+    if unknown := [label for label, state in zip(classes, states, strict=True) if state not in CLASSES]:
+        raise DataError(
+            f"Simulated bearings are {listing(CLASSES)}, and these data have {listing(unknown, 5)}. Use a "
+            "task such as cwru:fault, rename the classes, or set simulated=0."
+        )
+    if length < (least := TURNS[0] * POINTS_PER_TURN):
+        raise DataError(f"Simulated bearings need samples of {least:,} points, and these have {length:,}.")
+    rate = sample_rate or SAMPLE_RATE
+    with tempfile.TemporaryFile() as file:
+        samples = map_new_array(file, (count, channels, length), np.float32)
+    recordings = []
+    for index, signals in enumerate(samples):
+        rng, place = generator("random bearing", seed, index), index % len(classes)
+        geometry = random_geometry(rng)
+        stated = log_uniform(rng, TURNS[0], min(TURNS[1], length / POINTS_PER_TURN)) * rate / length
+        error = rng.uniform(-0.08, 0.08) if rng.random() < 0.25 else rng.normal(0, 0.008)
+        machine = Machine(parse_bearing(geometry), stated / (1 + error), length, rate, rng)
+        signals[:] = [machine.record(states[place]) for _ in range(channels)]
+        name, digest = f"machine{index + 1}", joint_digest(row_digests(signals))
+        recordings.append(
+            LabelledRecording(
+                name, signals, digest, classes[place], speed_rpm=60 * stated, bearing_type=geometry
+            )
+        )
+    names = tuple(f"acceleration{channel + 1}" for channel in range(channels))
+    return Dataset("random bearings", tuple(recordings), classes, ("all",), names, rate, simulated=True)
+
+
+def _bearing_type(label: str, specimen: int) -> str:
+    return random_geometry(generator("bearing type", label, specimen))
+
+
+def simulate(label: str, speed: float, load: float, specimen: int, take: int, length: int) -> Wave:
+    """A specimen is the same machine at every speed. It turns up to 3% slower than it is set to."""
+    rng = generator("bearing", label, specimen)
+    bearing = parse_bearing(_bearing_type(label, specimen))
+    return Machine(bearing, speed * rng.uniform(0.97, 1), length, SAMPLE_RATE, rng).record(label)
+
+
+BEARINGS = Rig(
+    name="sim_bearing",
+    summary="Simulated machines, each with its own bearing: 4 classes, 3 speeds, 12,000 Hz",
+    sample_rate=SAMPLE_RATE,
+    channel="acceleration",
+    classes=CLASSES,
+    conditions={f"{rpm}rpm": (rpm / 60, 1.0) for rpm in (1500, 2100, 3000)},
+    simulate=simulate,
+    specimens=25,
+    takes=1,
+    bearing_type=_bearing_type,
+)

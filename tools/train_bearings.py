@@ -1,0 +1,68 @@
+"""Rebuild the weights of `faultgraph diagnose` from simulation alone: python tools/train_bearings.py"""
+
+import argparse
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch import Tensor
+
+from faultgraph.bench.training.inference import CPU
+from faultgraph.bench.training.inputs import Inputs, prepare
+from faultgraph.bench.training.step import Step
+from faultgraph.datasets.samples import Samples
+from faultgraph.datasets.simulators.bearings import random_bearings
+from faultgraph.models import build_network, create_features, find_model
+from faultgraph.models.adapter.network import Network
+from faultgraph.models.bearings.diagnosis import CLASSES, WEIGHTS
+from faultgraph.models.networks.order_lgcn import RECIPE
+
+MACHINES = 40_000
+# Points and sample rate: with 16 to 80 turns, from 160 to 4,096 points a turn.
+RECORDERS = [*product([8192, 16384], [6400, 12_000, 25_600]), *product([32768], [12_000, 20_000, 48_000])]
+RECORDERS += [(65536, 96_000)]
+
+
+def simulate(count: int, seed: int, folder: Path | None = None) -> tuple[Tensor, Tensor]:
+    """The features and labels of random machines. They are kept in `folder`, if one is given."""
+    file = folder and folder / f"machines_{count}_{seed}.npz"
+    if file and file.exists():
+        with np.load(file) as stored:
+            return torch.from_numpy(stored["x"]), torch.from_numpy(stored["y"])
+    each, features, labels = count // len(RECORDERS), [], []
+    for index, (length, rate) in enumerate(RECORDERS):
+        dataset = random_bearings(each, length, rate, seed * len(RECORDERS) + index, CLASSES)
+        samples = Samples(np.arange(each), np.zeros(each, np.int64), length)
+        features.append(prepare(dataset, samples, Inputs("orders", length, 1, 1), CPU).x)
+        labels.append(torch.from_numpy(samples.labels(dataset)))
+    x, y = torch.cat(features), torch.cat(labels)
+    if file:
+        np.savez(file, x=x, y=y)
+    return x, y
+
+
+def train(
+    x: Tensor, y: Tensor, model: str = "order_lgcn", settings: Mapping[str, Any] | None = None, seed: int = 0
+) -> Network:
+    torch.manual_seed(seed)
+    network = build_network(find_model(model), create_features("orders"), len(CLASSES), settings)
+    recipe = replace(RECIPE, simulated=len(x))
+    step = Step(network.train(), recipe)
+    for epoch in range(recipe.epochs):
+        step.lr.fill_(recipe.learning_rate(epoch))
+        for rows in torch.randperm(len(x)).split(recipe.batch_size):
+            step(x[rows], y[rows])
+    return network.eval().requires_grad_(False)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the simulated features")
+    torch.set_num_threads(1)
+    network = train(*simulate(MACHINES, 1, parser.parse_args().keep))
+    save_file(network.state_dict(), WEIGHTS, {"version": "1"})
