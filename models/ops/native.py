@@ -10,7 +10,6 @@ from torch import Tensor
 from faultgraph.models import torch_private
 from faultgraph.models.errors import ModelError
 from faultgraph.models.ops import _kernel
-from faultgraph.models.ops.allocation import empty
 
 # graphs, nodes, features; k, bandwidth; order, chebyshev, normalized; then the addresses, or 0, of
 # x, adjacency, scaled, basis, basis_gradient and x_gradient. A plain tuple is the cheapest to pass.
@@ -63,7 +62,7 @@ def _launch(call: Call, like: Tensor) -> None:
 def knn_graph(x: Tensor, k: int, bandwidth: float) -> Tensor:
     x = x.contiguous()
     graphs, nodes, features = x.shape
-    adjacency = empty(x, graphs, nodes, nodes)
+    adjacency = x.new_empty(graphs, nodes, nodes)
     addresses = (x.data_ptr(), adjacency.data_ptr(), 0, 0, 0, 0)
     _launch((graphs, nodes, features, k, bandwidth, 0, False, False, *addresses), x)
     return adjacency
@@ -81,9 +80,9 @@ def expand(
     """The basis, the adjacency (built from x if none is given) and S, which the backward pass needs."""
     x = x.contiguous()
     graphs, nodes, features = x.shape
-    adjacency = empty(x, graphs, nodes, nodes) if adjacency is None else adjacency.contiguous()
-    scaled = empty(x, graphs, nodes, nodes)
-    basis = empty(x, graphs, nodes, order + 1, features)
+    adjacency = x.new_empty(graphs, nodes, nodes) if adjacency is None else adjacency.contiguous()
+    scaled = x.new_empty(graphs, nodes, nodes)
+    basis = x.new_empty(graphs, nodes, order + 1, features)
     addresses = (x.data_ptr(), adjacency.data_ptr(), scaled.data_ptr(), basis.data_ptr(), 0, 0)
     _launch((graphs, nodes, features, k, bandwidth, order, chebyshev, normalized, *addresses), x)
     return basis, adjacency, scaled
@@ -93,7 +92,7 @@ def expand_backward(scaled: Tensor, basis_gradient: Tensor, chebyshev: bool) -> 
     """sum_j P_j(S) g_j, the gradient of x."""
     scaled, basis_gradient = scaled.contiguous(), basis_gradient.contiguous()
     graphs, nodes, terms, features = basis_gradient.shape
-    x_gradient = empty(scaled, graphs, nodes, features)
+    x_gradient = scaled.new_empty(graphs, nodes, features)
     addresses = (0, 0, scaled.data_ptr(), 0, basis_gradient.data_ptr(), x_gradient.data_ptr())
     _launch((graphs, nodes, features, 0, 0.0, terms - 1, chebyshev, False, *addresses), scaled)
     return x_gradient
