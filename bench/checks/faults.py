@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from faultgraph.bench.checks.subject import FITTED_LOSS, SAMPLES, CheckedModel, predict
-from faultgraph.bench.training.setup import seed_everything
+from faultgraph.bench.training.fit import seed_everything
 from faultgraph.models.adapter.seeding import same_weights
 
 # Of the logits' spread. A batch of another size rounds differently, by far less than this.

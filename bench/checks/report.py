@@ -11,7 +11,7 @@ import torch
 
 from faultgraph.bench.checks.faults import CHECKS, Fault, edges
 from faultgraph.bench.checks.subject import CheckedModel
-from faultgraph.bench.study.options import pick
+from faultgraph.bench.study.options import parse
 from faultgraph.datasets.splits import Protocol
 from faultgraph.models.catalogue.registry import find_model
 from faultgraph.models.catalogue.spec import ModelSpec
@@ -73,7 +73,7 @@ def run_checks(model: str | ModelSpec | Callable[..., Any], /, **settings: Any) 
     if spec.input is not None:
         shape["input"] = spec.input
     sizes = settings_of(create_features) | shape
-    pick(Protocol, {"nodes": sizes["nodes"]})  # a study's limit
+    parse(Protocol(), {"nodes": sizes["nodes"]})  # a study's limit
     if (points := sizes["channels"] * sizes["nodes"] * sizes["window"]) > MAX_POINTS:
         raise ModelError(
             f"A checked sample has at most {MAX_POINTS:,} points, got {points:,}; lower window, nodes or "

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from faultgraph.bench.training.setup import seed_everything
+from faultgraph.bench.training.fit import seed_everything
 from faultgraph.bench.training.step import cross_entropy
 from faultgraph.models.adapter.network import Network, build_network
 from faultgraph.models.catalogue.spec import ModelSpec

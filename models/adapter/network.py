@@ -63,6 +63,11 @@ class Network(nn.Module):
         self._has_run = False
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """The nodes and the width of one sample."""
+        return self.layout.nodes, self.layout.width
+
+    @property
     def per_window(self) -> bool:
         """Whether each window's logits depend on it alone, so that any number of windows may be passed."""
         if self.convention.form == "built-in":
@@ -155,7 +160,7 @@ class Network(nn.Module):
         """A forward pass on two random samples, in evaluation mode."""
         device = next((each.device for each in self.parameters()), None)
         with self._evaluating():
-            return self(torch.randn(2, *self.layout[:2]).to(device))
+            return self(torch.randn(2, *self.shape).to(device))
 
     def explain(self, x: Tensor) -> Trace:
         """What the network computes from `x` in evaluation mode: batch-first tensors, in layer order.

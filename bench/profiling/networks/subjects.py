@@ -6,13 +6,13 @@ from typing import Any
 import torch
 
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.study.contenders import check_names, contenders
-from faultgraph.bench.study.options import pick
+from faultgraph.bench.study.models import Models
+from faultgraph.bench.study.options import parse
 from faultgraph.bench.study.study import Study
 from faultgraph.bench.training.inputs import Inputs
 from faultgraph.datasets.splits import Protocol
 from faultgraph.models.adapter.network import Network, build_network
-from faultgraph.models.catalogue.registry import ModelSpec, find_model
+from faultgraph.models.catalogue.registry import ModelSpec
 from faultgraph.models.recipe import Recipe
 from faultgraph.models.settings import unknown_name
 
@@ -39,26 +39,23 @@ class ProfiledModel:
 def find_subjects(changes: dict[str, Any], channels: int, classes: int) -> list[ProfiledModel]:
     """`changes` are read as in a study: a plain key is for every model that has it, and a list is swept."""
     study = Study().override(**changes)
-    specs = {name: find_model(entry["model"]) for name, entry in study.models.items()}
-    own = {name: {k: v for k, v in entry.items() if k != "model"} for name, entry in study.models.items()}
-    known = {*SETTINGS, *(key for spec in specs.values() for key in spec.settings)}
-    for key in sorted({*study.settings, *(key for given in own.values() for key in given)} - known):
-        raise UsageError(unknown_name("setting of a profile", key, sorted(known)))
-    check_names(study.settings, own, specs)
-    protocol = Protocol(**pick(Protocol, study.settings))
+    models = Models(study)
+    known = {*SETTINGS, *(key for model in models.models.values() for key in model.value.settings)}
+    given = {*study.settings, *(key for entry in study.models.values() for key in entry)} - {"model"}
+    if unknown := sorted(given - known):
+        raise UsageError(unknown_name("setting of a profile", unknown[0], known))
+    protocol = parse(Protocol(), study.settings)
 
     subjects = []
-    for name, spec in specs.items():
-        if spec.estimator:
-            raise UsageError(
-                f"{name} is no network, so it has no stages; `faultgraph run` reports its times."
-            )
-        for contender in contenders(name, spec, study.settings, own[name], None):
-            [chosen] = contender.candidates
-            fed = chosen.treatment
-            inputs = Inputs(fed.input, protocol.window, protocol.nodes, channels, fed.sensors)
-            label = " ".join([name, *(f"{key}={value}" for key, value in contender.variant.swept.items())])
+    for name, model in models.models.items():
+        for config in models.configure(name, models.shared):
+            if config.recipe is None:
+                raise UsageError(
+                    f"{name} is no network, so it has no stages; `faultgraph run` reports its times."
+                )
+            label = " ".join([name, *(f"{key}={value}" for key, value in config.variant.items())])
+            inputs = config.treatment.inputs(protocol, channels)
             subjects.append(
-                ProfiledModel(label, spec, chosen.settings, inputs, chosen.recipe or Recipe(), classes)
+                ProfiledModel(label, model.value, config.settings, inputs, config.recipe, classes)
             )
     return subjects

@@ -1,6 +1,7 @@
 """A training step and an inference call on random signals, whole and in stages."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 
@@ -22,8 +23,10 @@ class InferenceCall:
         network = subject.build()
         self.device = torch.device("cpu") if network.cpu_only else device
         self.network = network.to(self.device).eval()
-        self.features = subject.inputs.features().to(self.device)
-        self.samples = torch.randn(batch, *self.features.sample_shape)
+        features = subject.inputs.features().to(self.device)
+        metadata = {name: each.to(self.device) for name, each in features.example_metadata(batch).items()}
+        self.features = partial(features, metadata=metadata)
+        self.samples = torch.randn(batch, *features.sample_shape)
         self.order = torch.randperm(batch)
 
     @torch.no_grad()
@@ -73,10 +76,11 @@ class TrainingStep(InferenceCall):
     def peak_bytes(self) -> int:
         adam = self.step.optimizer
         adam.zero_grad()
-        held = sum(tensor.nbytes for tensor in [*self.network.parameters(), *adam.means, *adam.squares])
+        state = [tensor for tensors in adam.state.values() for tensor in tensors.values()]
+        held = sum(tensor.nbytes for tensor in [*self.network.parameters(), *state])
         return held + peak_tensor_bytes(lambda: self._train_with(self.step), self.device)
 
-    def _train_with(self, step: Callable[[torch.Tensor, torch.Tensor], None]) -> None:
+    def _train_with(self, step: Callable[..., None]) -> None:
         step(self.x.index_select(0, self.order), self.y[self.order])
 
 
