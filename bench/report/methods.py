@@ -90,7 +90,7 @@ def _experiment(scenarios: list[Scenario]) -> Iterator[str]:
     for graph, who in _by_models(graphs, lambda row: _graph(row.settings)).items():
         yield f"Each sample's graph {graph}{f' ({who})' * bool(who)}."
     sizes = {c.key: _size(c) for c in first.contenders if c.summary("parameters").mean > 0}
-    sized = [row for row in first.rows if row.contender in sizes]
+    sized = [row for row in first.rows if row.contender in sizes and row.settings.get("epochs")]
     for size, group in grouped(sized, lambda row: sizes[row.contender]).items():
         yield f"The network of {_models(group, sized)} had {size}."
     trained = [row for row in rows if row.settings.get("epochs")]
@@ -98,9 +98,8 @@ def _experiment(scenarios: list[Scenario]) -> Iterator[str]:
         yield f"{f'For {who}, training used' if who else 'All networks were trained with'} {recipe}."
     for method, group in grouped(rows, lambda row: row.method).items():
         if method != PLAIN_TRAINING:
-            about = f" ({manifest.methods[method].rstrip('.')})" if manifest.methods.get(method) else ""
             target = ", with the unlabelled samples," * any(row.saw_target for row in group)
-            yield f"The method {method}{about} was applied{target} to {_models(group, group)}."
+            yield f"The method {method} was applied{target} to {_models(group, group)}."
     for epoch, who in _by_models(trained, _epoch_choice).items():
         yield f"The weights{f' of {who}' * bool(who)} were those of {epoch}."
     if trials := manifest.study.get("search"):
@@ -205,7 +204,7 @@ def _models(rows: list[Row], among: list[Row]) -> str:
 
 
 def sources(manifest: Manifest) -> list[tuple[str, str]]:
-    """Each source once, after the data sets or models that come from it."""
+    """Each source once, after the data sets, models or methods that come from it."""
     cited = [
         (name, data.citation or "Simulated by faultgraph" * data.simulated)
         for name, data in manifest.datasets.items()
@@ -213,6 +212,7 @@ def sources(manifest: Manifest) -> list[tuple[str, str]]:
     cited += [
         (name + STAND_IN * (not model.faithful), model.source) for name, model in manifest.models.items()
     ]
+    cited += [(name, about) for name, about in manifest.methods.items() if name != PLAIN_TRAINING]
     groups = grouped(cited, lambda entry: _source(entry[1]))
     return [(", ".join(name for name, _ in entries), source) for source, entries in groups.items()]
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence, Sized
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -118,7 +119,9 @@ def trials_plot(scenario: Scenario) -> Plot:
 def series_plot(series: Series) -> Plot:
     kept = sorted(series.lines, key=lambda line: line.place)[:MOST_LINES]
     lines = [line for line in series.lines if line in kept]
-    legend = {line.label: line.style | {"linestyle": _dashes(line)} for line in lines}
+    legend: dict[str, dict[str, Any]] = {
+        line.label: line.style | {"linestyle": _dashes(line)} for line in lines
+    }
     sheet = Sheet(COLUMN, 2.2, series.notes, legend)
     [axes] = sheet.grid()
     positions = _place_values(axes, series)

@@ -80,6 +80,7 @@ def _draw(panels: Mapping[str, Cells], axis_names: Sequence[str], notes: list[st
     known = [100 * mean for cells in panels.values() for mean, _ in cells.values() if not math.isnan(mean)]
     high = math.ceil(max(known, default=100))
     ends = max(0, min(math.floor(min(known, default=0)), high - 5)), max(high, 5)
+    dark = ends[0] + 0.6 * (ends[1] - ends[0])
     written = cell >= 0.28 and sum(map(len, panels.values())) <= MOST_NUMBERS
     every = 1 if upright else math.ceil(text_height(column_labels) / cell)
     for axes, title, cells in zip(grid, titles, panels.values(), strict=False):
@@ -95,7 +96,7 @@ def _draw(panels: Mapping[str, Cells], axis_names: Sequence[str], notes: list[st
         axes.spines[:].set_visible(False)
         for (row, column), (mean, mark) in cells.items():
             text = ("failed" if math.isnan(mean) else f"{100 * mean:.1f}") * written + mark
-            write_in_cell(axes, rows.index(row), columns.index(column), text, mesh.norm(100 * mean) > 0.6)
+            write_in_cell(axes, rows.index(row), columns.index(column), text, 100 * mean > dark)
     for axes in grid[::across]:
         axes.set_ylabel(axis_names[0])
     style_bar(
