@@ -20,6 +20,9 @@ _TOP = 0.22
 _STRIPS_TOP = _TOP + _GRAPH + _SIGNAL + 0.08
 MOST_LAYERS, MOST_EDGES, MOST_POINTS, MOST_NAMED_NODES = 8, 600, 4000, 20
 
+# The kinds of node that stand over their own stretch of the drawn signal.
+_STRETCHES = _SENSOR, _WINDOW = "Node (sensor)", "Node (window, in time order)"
+
 Example = dict[str, NDArray[Any]]
 
 
@@ -114,9 +117,9 @@ def _draw_temporal(sheet: Sheet, attention: NDArray[Any], top: float, size: floa
 def _draw_sample(
     sheet: Sheet, showcase: Showcase, contender: Contender, example: Example, weights: NDArray[Any]
 ) -> None:
-    """The graph as arcs, and under each node its piece of the signal. `weights` of 0 to 1 shade them."""
+    """The graph as arcs over the signal. `weights` of 0 to 1 shade the nodes, and any stretch of theirs."""
     signal, colour = example["signal"], contender.style["color"]
-    nodes = len(signal)
+    nodes = len(weights)
     label = showcase.scenario.dataset.classes[int(example["label"].flat[0])]
     title = wrap(f"{contender.label} on a test sample of {label}", _WIDTH + 0.8)
     sheet.write(_LEFT + _WIDTH / 2, 0.05, title, ha="center", va="top")
@@ -134,7 +137,7 @@ def _draw_sample(
     axes = framed(sheet.place(_LEFT, _TOP + _GRAPH, _WIDTH, _SIGNAL))
     values = _extremes(signal.astype(float))
     axes.plot((np.arange(len(values)) + 0.5) * nodes / len(values), values, color="#333333", linewidth=0.3)
-    for node in np.flatnonzero(weights).tolist():
+    for node in np.flatnonzero(weights).tolist() if _node_meaning(contender, nodes) in _STRETCHES else []:
         axes.axvspan(node, node + 1, facecolor=colour, alpha=0.4 * float(weights[node]), linewidth=0)
     axes.set_xlim(0, nodes)
     sheet.write(_LEFT - 0.05, _TOP + 0.7 * _GRAPH, "Graph", size=SMALL, ha="right", va="center")
@@ -173,18 +176,30 @@ def _strips(sheet: Sheet, showcase: Showcase, contender: Contender, rows: list[s
         sheet.write(
             _LEFT - 0.05, _STRIPS_TOP + _STRIP * (row + 0.5), name, size=SMALL, ha="right", va="center"
         )
-    sensors = contender.first.settings.get("sensors") == "nodes"
+    meaning = _node_meaning(contender, nodes)
     names = [wrap(channel, PAGE) for channel in showcase.scenario.dataset.channels]
-    if not sensors or len(names) != nodes or text_width(names, SMALL) > 0.9 * _WIDTH / nodes:
+    if meaning != _SENSOR or len(names) != nodes or text_width(names, SMALL) > 0.9 * _WIDTH / nodes:
         names = [str(node + 1) for node in range(nodes)]
     bottom = _STRIPS_TOP + _STRIP * len(rows) + 0.03
     for node in range(0, nodes, -(-nodes // MOST_NAMED_NODES)):
         sheet.write(
             _LEFT + _WIDTH * (node + 0.5) / nodes, bottom, names[node], size=SMALL, ha="center", va="top"
         )
-    meaning = "Node (sensor)" if sensors else "Node (window, in time order)"
     sheet.write(_LEFT + _WIDTH / 2, bottom + LINE, meaning, ha="center", va="top")
     return axes
+
+
+def _node_meaning(contender: Contender, nodes: int) -> str:
+    settings = contender.settings
+    if settings["input"] == "orders":
+        return "Node (frequency band)"
+    return (
+        _SENSOR
+        if settings.get("sensors") == "nodes"
+        else _WINDOW
+        if settings.get("nodes") == nodes
+        else "Node"
+    )
 
 
 def _write_values(axes: Axes, values: NDArray[Any], dark: NDArray[np.bool_]) -> None:
