@@ -95,7 +95,7 @@ class Contents:
             yield from _accuracy_tables(scenario)
             if scenario in self.drawn:
                 yield accuracy_figures.trials_plot(scenario) if len(scenario.seeds) > 1 else None
-                yield matrices.transfer_plot(scenario) if scenario.first.split == "transfer" else None
+                yield matrices.transfer_plot(scenario) if _has_pairs(scenario) else None
                 yield ranks.critical_difference_plot(scenario)
 
     def _methods(self) -> Iterator[Item | None]:
@@ -192,6 +192,10 @@ class Contents:
                     yield name, experiment[0].title(sweep=False), panels
 
 
+def _has_pairs(scenario: Scenario) -> bool:
+    return scenario.first.split == "transfer" and not scenario.first.settings.get("pooled")
+
+
 def _comparisons(scenario: Scenario) -> Iterator[Table]:
     if len(scenario.contenders) > 1 and not scenario.ranked[0].failed:
         yield differences.comparison_table(scenario, evidence.against_reference(scenario), "differences")
@@ -201,7 +205,7 @@ def _comparisons(scenario: Scenario) -> Iterator[Table]:
 
 def _accuracy_tables(scenario: Scenario) -> Iterator[Table]:
     yield accuracy.conditions_table(scenario)
-    if scenario.first.split == "transfer":
+    if _has_pairs(scenario):
         yield accuracy.transfer_table(scenario)
     yield accuracy.summary_table(scenario)
     yield accuracy.measures_table(scenario)

@@ -1,5 +1,6 @@
 """Loss and accuracy from epoch to epoch."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from faultgraph.bench.report.scenarios import Contender, marks
 from faultgraph.bench.report.showcase import Showcase
 
 MOST_SEEDS = 10
+# With one label a class there is no validation side.
+_NAMES = {"train": "Training", "validation": "Validation"}
 
 Curves = dict[str, NDArray[np.float64]]
 
@@ -22,11 +25,12 @@ def curves_plot(showcase: Showcase, contender: Contender) -> Plot | None:
     curves = _curves(showcase, contender)
     if not curves:
         return None
-    styles: dict[str, dict[str, Any]] = {
+    sides: dict[str, dict[str, Any]] = {
         "train": {"color": GREY, "linestyle": "--"},
         "validation": {"color": contender.style["color"]},
     }
-    legend = {"training": styles["train"], f"validation, {contender.label}": styles["validation"]}
+    styles = {side: style for side, style in sides.items() if f"{side}_loss" in curves}
+    legend = {f"{_NAMES[side].lower()}, {contender.label}": style for side, style in styles.items()}
     sheet = Sheet(COLUMN, 2.9, marks([contender]), legend)
     panels = sheet.grid(2, sharex=True)
     for axes, measure in zip(panels, ("loss", "accuracy"), strict=True):
@@ -44,17 +48,18 @@ def all_curves_plot(showcase: Showcase) -> Plot | None:
     if len(found) < 2:
         return None
     sheet = Sheet(PAGE, 3.4, marks(list(found)), legend_of(list(found)))
-    names = [f"{side}_{measure}" for measure in ("loss", "accuracy") for side in ("train", "validation")]
-    panels = sheet.grid(2, 2, sharex=True)
-    for axes, name in zip(panels, names, strict=True):
+    sides = [side for side in _NAMES if all(f"{side}_loss" in curves for curves in found.values())]
+    panels = sheet.grid(2, len(sides), sharex=True)
+    for axes, (measure, side) in zip(panels, product(("loss", "accuracy"), sides), strict=True):
+        name = f"{side}_{measure}"
         for place, (contender, curves) in enumerate(found.items()):
             every = max(1, curves[name].shape[1] // 5)
             mean = curves[name].mean(0, keepdims=True)
             _draw(
                 axes, mean, linewidth=0.9, markersize=3, markevery=(place % every, every), **contender.style
             )
-        _label(axes, name.replace("train_", "Training ").replace("validation_", "Validation "))
-    for axes in panels[2:]:
+        _label(axes, f"{_NAMES[side]} {measure}")
+    for axes in panels[len(sides) :]:
         axes.set_xlabel("Epoch")
     caption = f"Training of every network, as the mean over seeds: {showcase.title}."
     return Plot(showcase.scenario.stem("curves"), caption, sheet)

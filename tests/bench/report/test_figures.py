@@ -15,6 +15,7 @@ from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.contents import Contents
 from faultgraph.bench.report.drawing import figure_labels
 from faultgraph.bench.report.figures.accuracy import series_plot
+from faultgraph.bench.report.figures.curves import all_curves_plot, curves_plot
 from faultgraph.bench.report.figures.heat_maps import sweep_maps
 from faultgraph.bench.report.figures.matrices import confusion_plot, transfer_plot
 from faultgraph.bench.report.figures.sheet import Plot, figure_style, fonts_for
@@ -133,6 +134,19 @@ def test_the_variants_in_a_sweeps_figure_differ_in_colour_and_marker(make_study)
         lines = series_plot(series).sheet.figure.axes[0].lines
     for look in (Line2D.get_color, Line2D.get_marker, lambda line: line.get_xdata()[0]):
         assert len(set(map(look, lines))) == 8
+
+
+def test_curves_do_without_a_validation_side(make_study):
+    results = make_study({"a": 0.9, "b": 0.8}, seeds=1)
+    for row in (0, 1):
+        del (
+            results.record(row).arrays["curve/validation_loss"],
+            results.record(row).arrays["curve/validation_accuracy"],
+        )
+    showcase = Showcase(scenarios_of(results)[0], Choices())
+    with figure_style([]):
+        for plot, lines in [(curves_plot(showcase, showcase.models[0]), 1), (all_curves_plot(showcase), 2)]:
+            assert [len(axes.lines) for axes in plot.sheet.figure.axes] == [lines, lines]
 
 
 def test_a_model_keeps_its_own_look_in_every_scenario(crowded):
