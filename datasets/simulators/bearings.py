@@ -25,6 +25,17 @@ def random_geometry(rng: np.random.Generator) -> str:
     return f"elements={elements},diameter={diameter:.2f},pitch=100,angle={rng.choice([0, 0, 15, 30])}"
 
 
+def bearing_states(classes: tuple[str, ...]) -> list[str]:
+    """The simulated state that each class names."""
+    states = [fold(label).replace("normal", "healthy") for label in classes]
+    if unknown := [label for label, state in zip(classes, states, strict=True) if state not in CLASSES]:
+        raise DataError(
+            f"Simulated bearings are {listing(CLASSES)}, and these data have {listing(unknown, 5)}. Use a "
+            "task such as cwru:fault, rename the classes, or set simulated=0."
+        )
+    return states
+
+
 def random_bearings(
     count: int,
     length: int,
@@ -37,12 +48,7 @@ def random_bearings(
 
     Their speeds give 16 to 80 turns. A quarter of the stated speeds are up to 8% off, and the rest near 1%.
     """
-    states = [fold(label).replace("normal", "healthy") for label in classes]
-    if unknown := [label for label, state in zip(classes, states, strict=True) if state not in CLASSES]:
-        raise DataError(
-            f"Simulated bearings are {listing(CLASSES)}, and these data have {listing(unknown, 5)}. Use a "
-            "task such as cwru:fault, rename the classes, or set simulated=0."
-        )
+    states = bearing_states(classes)
     if length < (least := TURNS[0] * POINTS_PER_TURN):
         raise DataError(f"Simulated bearings need samples of {least:,} points, and these have {length:,}.")
     rate = sample_rate or SAMPLE_RATE
