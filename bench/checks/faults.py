@@ -1,4 +1,4 @@
-"""The checks. Each returns what it saw, or raises `Fault` with the bug and its usual cause."""
+"""The checks of a model. Each returns what it saw, or raises `Fault` with the bug and its usual cause."""
 
 import math
 from collections.abc import Callable
@@ -17,16 +17,16 @@ TOLERANCE = 1e-3
 
 
 class Fault(Exception):
-    pass
+    """A bug that a check found."""
 
 
-def _change(logits: Tensor, others: Tensor) -> float:
+def logit_change(logits: Tensor, others: Tensor) -> float:
     """The largest difference, relative to how far the logits lie from each other."""
     spread = (logits.max() - logits.min()).clamp_min(1e-3 * logits.abs().max()).clamp_min(1e-12)
     return ((logits - others).abs().max() / spread).item()
 
 
-def _some(names: list[str]) -> str:
+def some_names(names: list[str]) -> str:
     return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
 
 
@@ -52,14 +52,14 @@ def gradients(subject: CheckedModel) -> str:
     if not steps:
         raise Fault("There is no trainable parameter. Layers in a plain list need nn.ModuleList.")
     if untouched:
-        raise Fault(f"No gradient reaches {_some(untouched)}. Look for an unused layer, or a detach().")
+        raise Fault(f"No gradient reaches {some_names(untouched)}. Look for an unused layer, or a detach().")
     return f"All {sum(p.numel() for p in network.parameters() if p.requires_grad):,} parameters are reached."
 
 
 def batch_mates(subject: CheckedModel) -> str:
     network, x = subject.trained.network, subject.x
     logits = _finite_prediction(subject)
-    if _change(logits, predict(network, x)) > TOLERANCE:
+    if logit_change(logits, predict(network, x)) > TOLERANCE:
         raise Fault("One batch gives two predictions. Look for dropout that ignores self.training.")
     strangers = subject.inputs(subject.signals(seed=1)).flip(0)
     trials = {
@@ -70,7 +70,7 @@ def batch_mates(subject: CheckedModel) -> str:
         ),
     }
     for trial, others in trials.items():
-        if not (change := _change(logits, others)) <= TOLERANCE:
+        if not (change := logit_change(logits, others)) <= TOLERANCE:
             raise Fault(
                 f"A sample's logits move by {change:.1%} of their spread when it is {trial}. Look for a "
                 "mean, norm, softmax or attention along the batch axis."
@@ -140,15 +140,15 @@ def saving(subject: CheckedModel) -> str:
     restored = subject.build(seed=1)
     if changed := sorted(network.model.state_dict().keys() ^ restored.model.state_dict().keys()):
         raise Fault(
-            f"The model's state gains or loses {_some(changed)} as it runs, so its weights do not load into "
-            "a new one. Look for a layer or buffer that forward assigns to self, and use a local variable."
+            f"The model's state gains or loses {some_names(changed)} as it runs, so a new one cannot load "
+            "it. Look for a layer or buffer that forward assigns to self, and use a local variable."
         )
     restored.load_state_dict(safetensors.torch.load(safetensors.torch.save(state)))
     # One seed for both, so that randomness in evaluation is not blamed on saving.
     seed_everything(0)
     logits = _finite_prediction(subject)
     seed_everything(0)
-    if not (change := _change(logits, predict(restored, subject.x))) <= TOLERANCE:
+    if not (change := logit_change(logits, predict(restored, subject.x))) <= TOLERANCE:
         raise Fault(
             f"Saved and reloaded, the logits move by {change:.1%} of their spread. Look for layers in a "
             "plain list, or a tensor that is neither an nn.Parameter nor a buffer."
@@ -160,7 +160,10 @@ def edges(subject: CheckedModel) -> tuple[bool | None, str]:
     """Whether the output depends on the edges; None for a model that is given no graph."""
     network = subject.trained.network
     if network.graph_builder is None or not network.uses_graph:
-        return None, "The model is given no graph."
+        return (
+            None,
+            "The model builds its own graph." if network.uses_graph else "The model is given no graph.",
+        )
     adjacency = network.graph_builder(subject.x)
 
     def logits(adjacency: Tensor) -> Tensor:
@@ -171,12 +174,12 @@ def edges(subject: CheckedModel) -> tuple[bool | None, str]:
     # Without any edge, and with others: a model may be alike on two graphs by chance or by symmetry.
     path = torch.diag_embed(adjacency.new_ones(SAMPLES, adjacency.shape[1] - 1), offset=1)
     others = (torch.zeros_like(adjacency), path + path.mT)
-    if not any(_change(usual, logits(other)) > 1e-5 for other in others):
+    if not any(logit_change(usual, logits(other)) > 1e-5 for other in others):
         return False, "The output does NOT depend on the edges: this is no graph model."
     binary = adjacency.sign()
     if torch.equal(binary, adjacency):
         return True, "The output depends on the edges, which are unweighted."
-    weighted = _change(usual, logits(binary)) > 1e-6
+    weighted = logit_change(usual, logits(binary)) > 1e-6
     return True, f"The output depends on the edges{' and' if weighted else ', but not'} on their weights."
 
 

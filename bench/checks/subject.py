@@ -20,7 +20,7 @@ FITTED_LOSS = 0.15
 LEAST_STEPS, MOST_STEPS = 5, 300
 
 
-class Trained(NamedTuple):
+class ModelTraining(NamedTuple):
     network: Network
     loss: float
     steps: int
@@ -28,6 +28,8 @@ class Trained(NamedTuple):
 
 
 class CheckedModel:
+    """A model with its settings and its input, and the network that the checks share."""
+
     def __init__(self, spec: ModelSpec, features: Features, settings: Mapping[str, Any]) -> None:
         self.spec, self.features, self.settings = spec, features, settings
         self.labels = torch.arange(SAMPLES) % CLASSES
@@ -69,17 +71,17 @@ class CheckedModel:
             optimiser.step()
 
     @cached_property
-    def trained(self) -> Trained:
+    def trained(self) -> ModelTraining:
         """Most faults hide at initialisation, so the checks share one network that has fitted the batch."""
         network = self.build()
         untouched = {name: each for name, each in network.model.named_parameters() if each.requires_grad}
         if not untouched:
-            return Trained(network, self.losses(network, self.x)[0].item(), 0, [])
+            return ModelTraining(network, self.losses(network, self.x)[0].item(), 0, [])
         for count, loss in enumerate(self.steps(network), 1):
             untouched = {name: p for name, p in untouched.items() if p.grad is None or not p.grad.any()}
             if not math.isfinite(loss) or (count >= LEAST_STEPS and loss < FITTED_LOSS):
                 break
-        return Trained(network, loss, count, list(untouched))
+        return ModelTraining(network, loss, count, list(untouched))
 
 
 @torch.no_grad()
