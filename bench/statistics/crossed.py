@@ -50,7 +50,7 @@ def cross(runs: Sequence[Outcomes]) -> tuple[NDArray[np.float64], NDArray[np.flo
         np.bincount(cell, values, len(seeds) * len(units)).reshape(len(seeds), -1)
         for values in (shares * np.concatenate([run.scores for run in runs]), shares)
     )
-    return np.divide(sums, weights, out=np.zeros_like(sums), where=weights > 0), weights
+    return np.divide(sums, weights, out=np.zeros_like(sums), where=weights > 0), weights.astype(float)
 
 
 class _Crossed:

@@ -212,7 +212,7 @@ def test_ten_parts_a_class_show_a_gap_of_fifty_points():
 
 def test_coverage_when_folds_learn_from_each_others_parts():
     """Nearest neighbour and nearest mean. Labels are arbitrary, so the truth is 50% and learners unstable."""
-    rng, shares, false = np.random.default_rng(6), [], []
+    rng, shares, false, variances = np.random.default_rng(6), [], [], []
     for count, quirks, nearest in cases([3, 5, 10], [1, 2, 20], [True, False], every=2):
         parts, fold = Parts(rng, 2, count, (5, 5)), np.arange(2 * count) % count % 5
         known, x = fold[:, None] != fold, rng.normal(size=(2, TRIALS, 2 * count, quirks))
@@ -226,6 +226,8 @@ def test_coverage_when_folds_learn_from_each_others_parts():
         one, other = right[:, :, None].repeat(3, 2).astype(float)
         shares.append(covered(parts.summary(one), 0.5))
         false.append(1 - covered(parts.difference(one - other), 0))
+        variances.append(right.mean(-1).var() / (0.25 / (2 * count)))
+    assert shown("variance over that of independent parts", variances).max() < 1.7
     assert shown("coverage of learners", shares).min() >= 0.93
     assert shown("false verdicts between learners", false).max() <= 0.085
 
