@@ -8,7 +8,7 @@ import time
 import uuid
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from multiprocessing.reduction import ForkingPickler
@@ -85,8 +85,9 @@ def content_digest(path: Path) -> str:
     stamp = file_stamp(path)
     name = xxhash.xxh3_128_hexdigest(repr((os.fspath(path.absolute()), stamp)).encode())
     memo = Path(f"{cache_folder()}/digests-v{FORMAT_VERSION}/{name}")
-    if memo.is_file() and len(known := memo.read_bytes()) == 32:
-        return known.decode("latin-1")
+    with suppress(OSError):
+        if len(known := memo.read_bytes()) == 32:
+            return known.decode("latin-1")
     settled = time.time_ns() - max(stamp[-2:]) > SETTLED_NS
     hasher = xxhash.xxh3_128()
     with path.open("rb") as file:

@@ -35,7 +35,9 @@ def seconds_in(*labels: str) -> float | None:
 
 def probe(times: Any) -> tuple[NDArray[np.intp], NDArray[Any]]:
     """Evenly spread positions, the first and last among them, and the times there."""
-    positions = np.unique(np.linspace(0, len(times) - 1, min(len(times), PROBES)).astype(np.intp))
+    if len(times) <= PROBES:
+        return np.arange(len(times)), np.asarray(times[:])
+    positions = np.linspace(0, len(times) - 1, PROBES).astype(np.intp)
     return positions, values_at(times, positions)
 
 

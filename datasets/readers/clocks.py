@@ -45,7 +45,8 @@ class Column:
 
     @cached_property
     def steps(self) -> NDArray[np.float64]:
-        return np.diff(self.head[np.isfinite(self.head)]) if self.head.dtype.kind == "f" else np.empty(0)
+        finite = self.head[np.isfinite(self.head)] if self.head.dtype.kind == "f" else np.empty(0)
+        return finite[1:] - finite[:-1]
 
     @cached_property
     def rises(self) -> bool:
@@ -54,7 +55,7 @@ class Column:
 
     @cached_property
     def whole(self) -> bool:
-        return self.head.dtype.kind == "f" and bool(np.all(self.head == np.round(self.head)))
+        return self.head.dtype.kind == "f" and self.head[-1].is_integer() and not np.modf(self.head)[0].any()
 
     def named(self, pattern: re.Pattern[str]) -> set[str]:
         return set(filter(pattern.fullmatch, self.words))
@@ -62,6 +63,8 @@ class Column:
 
 def find_axes(columns: Sequence[Column]) -> list[Axis | None]:
     """The axis that each of a table's columns is, or None for a signal."""
+    if not any(column.rises or column.head.dtype.kind in "mM" or len(column.head) < 2 for column in columns):
+        return [None] * len(columns)
     # Signals have names such as `X097_DE_time` too, and then the word says nothing of their neighbours.
     signal_words = {word for column in columns if not column.rises for word in column.named(TIME_WORD)}
     found: list[Axis | None] = []

@@ -69,13 +69,11 @@ def read_mat(path: Path, request: Request) -> Recording:
 
 def _add_matlab(variables: Variables, key: Key, value: Any) -> None:
     if type(value).__name__ == "MatlabOpaque":
-        _add_matlab_object(
-            variables, *(text for text in value.item() if text != b"MCOS" and isinstance(text, bytes))
-        )
-        return
-    if hasattr(value, "_fieldnames"):
-        value = {name: getattr(value, name) for name in value._fieldnames}
-    if isinstance(value, dict):
+        name, _, kind, _ = value.item()
+        _add_matlab_object(variables, name.decode() or ".".join(key), kind)
+    elif hasattr(value, "_fieldnames"):
+        _add_matlab(variables, key, {name: getattr(value, name) for name in value._fieldnames})
+    elif isinstance(value, dict):
         for name, member in value.items():
             _add_matlab(variables, (*key, name), member)
     elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
@@ -90,9 +88,9 @@ def _add_matlab(variables: Variables, key: Key, value: Any) -> None:
         variables.add(key, value)
 
 
-def _add_matlab_object(variables: Variables, name: bytes, kind: bytes) -> None:
+def _add_matlab_object(variables: Variables, name: str, kind: bytes) -> None:
     variables.others.append(
-        f"{name.decode()} (a MATLAB {kind.decode()}, which only MATLAB can read; save a table's columns as "
+        f"{name} (a MATLAB {kind.decode()}, which only MATLAB can read; save a table's columns as "
         "plain arrays, or export it with writetable)"
     )
 
@@ -103,21 +101,22 @@ def read_hdf5(path: Path, request: Request, separator: str = "/") -> Recording:
     variables = Variables(separator)
 
     def add(key: Key, node: Any, parents: tuple[Any, ...]) -> None:
-        for name in node.attrs:
-            if not name.startswith("MATLAB_") and np.size(value := node.attrs[name]) == 1:
+        attributes = dict(node.attrs)
+        for name, value in attributes.items():
+            if not name.startswith("MATLAB_") and np.size(value) == 1:
                 variables.add_setting((*key, name), np.asarray(value).item())
         if node in parents:
             return
-        kind = b"sparse matrix" if "MATLAB_sparse" in node.attrs else node.attrs.get("MATLAB_class", b"cell")
+        kind = b"sparse matrix" if "MATLAB_sparse" in attributes else attributes.get("MATLAB_class", b"cell")
         if not MATLAB_ARRAYS.fullmatch(kind := kind.encode() if isinstance(kind, str) else kind):
-            _add_matlab_object(variables, separator.join(key).encode(), kind)
+            _add_matlab_object(variables, separator.join(key), kind)
         elif isinstance(node, h5py.Group):
             for name in node:
                 is_outside = isinstance(node.get(name, getlink=True), h5py.ExternalLink)
                 # A link may lead nowhere.
                 if not name.startswith("#") and not is_outside and (child := node.get(name)) is not None:
                     add((*key, name), child, (*parents, node))
-        elif not isinstance(node, h5py.Dataset) or node.shape is None or "MATLAB_empty" in node.attrs:
+        elif not isinstance(node, h5py.Dataset) or node.shape is None or "MATLAB_empty" in attributes:
             variables.others.append(separator.join(key))
         elif kind == b"char":
             variables.add(key, "".join(map(chr, node[()].ravel()[:256])))
@@ -161,39 +160,35 @@ def read_parquet(path: Path, request: Request) -> Recording:
         numeric = [column.name for column in schema if any(kind(column.type) for kind in kinds)]
         variables.others += [name for name in schema.names if name not in numeric]
         texts = [name for name in variables.others if not pa.types.is_nested(schema.field(name).type)]
-        variables.texts += [
-            Vector((name,), ParquetText(path, name, file.metadata.num_rows)) for name in texts
-        ]
+        variables.texts += [Vector((name,), ParquetText(file, name)) for name in texts]
         if not file.metadata.num_rows:
             raise DataError("holds no samples.")
         large = request.on_disk or 8 * file.metadata.num_rows * len(numeric) > HEAP_BYTES
         table = collect((pa.table(batch) for batch in file.iter_batches(1 << 18, columns=numeric)), large)
-    for name, value in (schema.metadata or {}).items():
-        variables.add_setting((name.decode(errors="replace"),), value)
-    # pandas stores an unnamed index under this name.
-    names = [name.replace("__index_level_0__", "index") for name in table.column_names]
-    variables.vectors += [Vector((name,), column) for name, column in zip(names, table.columns, strict=True)]
-    return variables.read(request)
+        for name, value in (schema.metadata or {}).items():
+            variables.add_setting((name.decode(errors="replace"),), value)
+        # pandas stores an unnamed index under this name.
+        names = [name.replace("__index_level_0__", "index") for name in table.column_names]
+        variables.vectors += [
+            Vector((name,), column) for name, column in zip(names, table.columns, strict=True)
+        ]
+        return variables.read(request)
 
 
 @dataclass(frozen=True)
 class ParquetText:
     """A column that holds no numbers, read only as far as it is asked for."""
 
-    path: Path
+    file: Any
     name: str
-    length: int
 
     def __len__(self) -> int:
-        return self.length
+        return int(self.file.metadata.num_rows)
 
     def __getitem__(self, part: Any) -> Any:
-        import pyarrow.parquet as pq
-
-        with pq.ParquetFile(self.path) as file:
-            is_head = isinstance(part, slice) and part.stop == HEAD
-            table = next(file.iter_batches(HEAD, columns=[self.name])) if is_head else file.read([self.name])
-        return np.array(table[0].to_pylist(), str)[part]
+        size = HEAD if isinstance(part, slice) and part.stop == HEAD else len(self)
+        batches = self.file.iter_batches(size, columns=[self.name], use_threads=False)
+        return np.array(next(batches)[0].to_pylist(), str)[part]
 
 
 def collect(parts: Iterable[Any], large: bool) -> Any:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -118,7 +118,7 @@ def _find_separator(judged: list[str], lines: list[str]) -> str:
         return 2 * sum(bool(re.search(pattern, line.strip())) for line in judged) > len(judged)
 
     for separator in ";\t|":
-        if in_most(re.escape(separator)):
+        if separator in "".join(judged) and in_most(re.escape(separator)):
             return separator
     if in_most(r"^([-+−\d.,eE]*\d\.?\s+)+[-+−\d.,eE]+$") or (not in_most(",") and in_most(r"\s")):
         return "\t" if any("\t" in line for line in judged) and not in_most(r"\S\s+\S") else " "
@@ -221,13 +221,13 @@ def numbers_points(cells: list[str]) -> bool:
 
 def _find_decimal(columns: list[list[str]], separator: str) -> str:
     for column in columns:
-        marked = [cell for cell in column if not INTEGER.fullmatch(cell)]
-        if (
-            marked
-            and all(re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in marked)
-            and any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in column)
-        ):
-            raise DataError(f"{marked[0]!r} may have a thousands separator. Save the numbers without one.")
+        marked = (cell for cell in column if not INTEGER.fullmatch(cell))
+        first = next(marked, "")
+        grouped = all(re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in chain([first], marked))
+        if grouped and any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in column):
+            raise DataError(f"{first!r} may have a thousands separator. Save the numbers without one.")
+    if "," not in (text := "".join(chain(*columns))) and "." in text:
+        return "."
     cells = [cell for column in columns for cell in column if NUMBER.fullmatch(cell)]
     commas, points = sum("," in cell for cell in cells), sum("." in cell for cell in cells)
     fractions = (cell for column in columns[1::2] for cell in column)

@@ -59,7 +59,7 @@ class Request:
                     f"holds {len(names)} signals, so name the channels to read: {listing(names)}."
                 )
             return [0]
-        chosen = [_find(channel, names) for channel in self.channels]
+        chosen = [_find(channel, names, others) for channel in self.channels]
         if len(set(chosen)) < len(chosen):
             raise DataError(f"the channels {listing(self.channels)} name one signal twice.")
         return chosen
@@ -142,7 +142,7 @@ def _copy_finite(signal: Signal, block: slice, output: np.ndarray) -> None:
         )
 
 
-def _find(channel: Channel, names: Sequence[str]) -> int:
+def _find(channel: Channel, names: Sequence[str], others: Sequence[str]) -> int:
     if isinstance(channel, str):
         for matches in _tests(channel):
             found = [place for place, name in enumerate(names) if matches(name)]
@@ -155,7 +155,8 @@ def _find(channel: Channel, names: Sequence[str]) -> int:
                 )
     if re.fullmatch(r"[0-9]{1,9}", str(channel).strip()) and int(channel) < len(names):
         return int(channel)
-    raise DataError(f"has no channel {channel!r}. It has: {listing(names)}.")
+    namesake = "".join(f" It also holds {other}." for other in others if other.startswith(f"{channel} ("))
+    raise DataError(f"has no channel {channel!r}. It has: {listing(names)}.{namesake}")
 
 
 def _tests(channel: str) -> Iterator[Callable[[str], bool]]:

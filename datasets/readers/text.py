@@ -11,6 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from faultgraph.datasets.dataset import Recording
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.memory import streamed
@@ -53,7 +55,10 @@ def sheet_text(path: Path) -> str:
     from python_calamine import CalamineWorkbook
 
     with CalamineWorkbook.from_path(path) as book:
-        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+            for name in book.sheet_names
+        }
     numbers = {name: sum(float in map(type, row) for row in rows) for name, rows in sheets.items()}
     if len(long := [name for name in sheets if numbers[name] >= tables.SHORTEST_WINDOW]) > 1:
         raise DataError(f"has tables on the sheets {listing(long, 5)}. Save each to a file of its own.")
@@ -130,9 +135,10 @@ class Moments:
     def __len__(self) -> int:
         return len(self.written)
 
-    def __getitem__(self, positions: Any) -> Any:
+    def __getitem__(self, part: Any) -> Any:
         import pandas as pd
 
+        positions = np.arange(len(self)) if isinstance(part, slice) else part
         texts = pd.Series(axes.values_at(self.written, positions)).str.decode("latin-1").str.strip()
         texts = texts.str.replace(r"(?<=\d),(?=\d+$)", ".", regex=True)
         return (
@@ -145,7 +151,7 @@ def _with_later_rows(layout: Layout, data: Data, start: int) -> Layout:
     steps = range(len(data) - 1, start, -max(1, (len(data) - start) // SPREAD_ROWS))
     starts = sorted({max(data.rfind(b"\n", start, position) + 1, start) for position in steps})
     seen = start + sum(sum(map(len, row)) + len(row) for row in layout.rows)
-    lines = (data[first : first + HEAD_BYTES].partition(b"\n")[0] for first in starts if first >= seen)
+    lines = (data[first : data.find(b"\n", first) % (len(data) + 1)] for first in starts if first >= seen)
     later = [layout.dialect.split(line.decode(errors="replace")) for line in lines]
     return replace(layout, rows=layout.rows + [row for row in later if len(row) == len(layout.kinds)])
 

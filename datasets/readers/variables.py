@@ -42,9 +42,15 @@ class Vector:
     values: Any
     matrix: Key | None = None
 
+    @property
+    def length(self) -> int:
+        return len(self.values)
+
     def column(self) -> clocks.Column:
-        unnamed = self.matrix is not None and len(self.values) >= SHORTEST_SIGNAL
-        return clocks.Column("" if unnamed else self.key[-1], _comparable(self.values[:HEAD]))
+        head = _comparable(self.values[:HEAD])
+        return clocks.Column(
+            "" if self.matrix is not None and len(head) >= SHORTEST_SIGNAL else self.key[-1], head
+        )
 
 
 @dataclass
@@ -111,8 +117,8 @@ class Variables:
         if read_windows := self._windows():
             return request.gather_windows(read_windows, axes.agreed(rate for _, rate in self.rates))
         vectors = self.vectors
-        if request.channels is None and any(len(one.values) > 4 * SHORTEST_SIGNAL for one in vectors):
-            vectors = [one for one in vectors if len(one.values) >= SHORTEST_SIGNAL]
+        if request.channels is None and any(one.length > 4 * SHORTEST_SIGNAL for one in vectors):
+            vectors = [one for one in vectors if one.length >= SHORTEST_SIGNAL]
         columns = {one: one.column() for one in vectors} if len(vectors) + len(self.texts) > 1 else {}
         found = self._find_axes(columns)
         signals = [one for one in vectors if not found.get(one)] or [
@@ -120,11 +126,11 @@ class Variables:
         ]
         if request.channels is not None:
             # Settings go last, so that an index counts the same signals as the list that an error gave.
-            signals.sort(key=lambda signal: len(signal.values) < SHORTEST_SIGNAL)
+            signals.sort(key=lambda signal: signal.length < SHORTEST_SIGNAL)
         names = distinct([self.separator.join(signal.key) for signal in signals])
 
         def refusal(signal: Vector) -> str | None:
-            along = {axis for other, axis in found.items() if len(other.values) == len(signal.values)}
+            along = {axis for other, axis in found.items() if axis and other.length == signal.length}
             is_spectrum = "frequency" in along and not {"time", "digit"} & along
             return SPECTRUM if is_spectrum else self.refusals.get(signal.key)
 
@@ -141,12 +147,12 @@ class Variables:
         """Each matrix is judged as a table, and so are the vectors of one length that stand together."""
         groups: dict[object, list[Vector]] = {}
         for vector in columns:
-            groups.setdefault((vector.key[:-1], vector.matrix, len(vector.values)), []).append(vector)
+            groups.setdefault((vector.key[:-1], vector.matrix, vector.length), []).append(vector)
         found: dict[Vector, clocks.Axis | None] = {}
         for group in groups.values():
-            length, table = len(group[0].values), [columns[vector] for vector in group]
+            length, table = group[0].length, [columns[vector] for vector in group]
             found |= zip(group, roles := clocks.find_axes(table), strict=True)
-            tags = [text.column() for text in self.texts if len(text.values) == length >= SHORTEST_SIGNAL]
+            tags = [text.column() for text in self.texts if text.length == length >= SHORTEST_SIGNAL]
             if len(table + tags) > 1:
                 tables.refuse_interleaved(table + tags, roles + [None] * len(tags))
         return found
@@ -154,12 +160,14 @@ class Variables:
     def _timing(
         self, signal: Vector, columns: dict[Vector, clocks.Column], found: dict[Vector, clocks.Axis | None]
     ) -> tuple[float | None, bool]:
+        if not self.rates and not any(found.values()):
+            return None, False
         # A rate that stands with other signals, and not with this one, is theirs.
         key = signal.key
         foreign = {other.key[:depth] for other in self.vectors for depth in range(len(other.key) + 1)}
         foreign -= {key[:depth] for depth in range(len(key) + 1)}
         stated = axes.agreed(_nearest(key, [pair for pair in self.rates if pair[0] not in foreign]))
-        fitting = [one for one in found if len(one.values) == len(signal.values)]
+        fitting = [one for one in found if one.length == signal.length]
         near = {*_nearest(key, [(one.key[:-1], one) for one in fitting if found[one] in ("time", "digit")])}
         if not near:
             return stated, False
@@ -170,9 +178,11 @@ class Variables:
     def _windows(self) -> Callable[[], tuple[list[Any], Iterable[str]]] | None:
         """What reads the file's windows, if it has labels beside many columns or beside one matrix."""
         named = [one for one in self.vectors + self.texts if one.matrix is None]
+        if len(named) <= tables.SHORTEST_WINDOW and len(self.matrices) != 1:
+            return None
 
         def spread(one: Vector) -> clocks.Column:
-            count = len(one.values)
+            count = one.length
             positions = np.union1d(np.arange(min(HEAD, count)), np.arange(0, count, 1 + 4 * count // HEAD))
             return clocks.Column(one.key[-1], _comparable(axes.values_at(one.values, positions)))
 
@@ -180,12 +190,12 @@ class Variables:
             return map(tables.label_text, np.asarray(one.values[:]).tolist())
 
         labels = [one for one in named if any(map(tables.LABEL_WORD.fullmatch, words(one.key[-1])))]
-        if labels and len(named) > tables.SHORTEST_WINDOW and len({len(one.values) for one in named}) == 1:
+        if labels and len(named) > tables.SHORTEST_WINDOW and len({one.length for one in named}) == 1:
             found = tables.find_windows([*map(spread, named)])
             return found and (lambda: ([named[p].values for p in found[1]], labels_in(named[found[0]])))
         if (
             not len(labels) == len(self.matrices) == 1
-            or (count := len(labels[0].values)) not in self.matrices[0].shape
+            or (count := labels[0].length) not in self.matrices[0].shape
         ):
             return None
         points = self.matrices[0].size // count

@@ -201,11 +201,13 @@ def _too_short(
     lengths: dict[Entry, int], needed: int, rates: dict[Entry, float | None], target: float | None
 ) -> Iterator[tuple[str, list[str]]]:
     """What is wrong with the files that cannot hold a sample, and their names."""
+    if min(lengths.values(), default=needed) >= needed:
+        return
     faster = {entry for entry in lengths if not resampling.same_clock(rates[entry], target)}
     # A split needs three samples of each class under each condition.
     files, gap = Counter((entry.label, entry.condition) for entry in lengths), resampling.GAP * bool(faster)
     fits = ((n + gap) // math.ceil(3 / files[e.label, e.condition]) - gap for e, n in lengths.items())
-    if (longest := min(fits, default=0)) >= SHORTEST_WINDOW:
+    if (longest := min(fits)) >= SHORTEST_WINDOW:
         cure = "Set window={} and nodes={}, or leave such files out.".format(*samples_that_fit(longest))
     else:
         cure = f"Even window={SHORTEST_WINDOW} and nodes=1 need longer ones: join them or leave them out."

@@ -5,7 +5,7 @@ import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from faultgraph.datasets.errors import DataError
@@ -70,9 +70,9 @@ def recordings_below(folder: Path) -> list[Path]:
     return recordings
 
 
-def log_passed_over(paths: list[Path], reason: str, level: int = logging.WARNING) -> None:
+def log_passed_over(paths: Sequence[Path | str], reason: str, level: int = logging.WARNING) -> None:
     if paths:
-        log.log(level, "Passed over (%s): %s.", reason, listing(map(Path.as_posix, paths), 8))
+        log.log(level, "Passed over (%s): %s.", reason, listing(paths, 8))
 
 
 def _sort_out(folder: Path, inside: tuple[Path, ...], results: Path | None) -> Iterator[tuple[Path, str]]:
@@ -118,23 +118,26 @@ def _is_other(file: Path) -> bool:
 
 def read_folder(folder: Path, recordings: list[Path]) -> list[Entry]:
     """The `recordings` that lie in class folders, labelled by those."""
-    paths = [path.relative_to(folder) for path in recordings]
-    loose, deep = [p for p in paths if len(p.parts) == 1], [p for p in paths if len(p.parts) > 3]
-    files = [path for path in paths if len(path.parts) in (2, 3)] or deep
+    parts = {path: path.parts[len(folder.parts) :] for path in recordings}
+    loose, deep = [p[0] for p in parts.values() if len(p) == 1], [p for p in parts.values() if len(p) > 3]
+    files = [p for p in parts.values() if len(p) in (2, 3)] or deep
     if not files:
         found = f"Nothing gives a label to {listing(loose, 3)} in" if loose else "There are no recordings in"
         raise DataError(f"{found} {folder}. {LAYOUTS}")
-    by_depth = {len(file.parts): file.as_posix() for file in reversed(files)}
+    by_depth = {len(file): "/".join(file) for file in reversed(files)}
     if set(by_depth) not in ({2}, {3}):
         raise DataError(
             f"{folder} has files at depths that fit no layout: {listing(by_depth.values())}. {LAYOUTS}"
         )
     log_passed_over(loose, "in no class folder")
-    log_passed_over(deep, "deeper than CONDITION/LABEL/FILE, so move it up or write a manifest.csv")
+    log_passed_over(
+        [*map("/".join, deep)], "deeper than CONDITION/LABEL/FILE, so move it up or write a manifest.csv"
+    )
     entries = []
-    for file in files:
-        *condition, label, _ = (unicodedata.normalize("NFC", part).strip() for part in file.parts)
-        entries.append(Entry(folder / file, file.as_posix(), label, condition[0] if condition else "all"))
+    for path, file in parts.items():
+        if len(file) in by_depth:
+            *condition, label, _ = (unicodedata.normalize("NFC", part).strip() for part in file)
+            entries.append(Entry(path, "/".join(file), label, condition[0] if condition else "all"))
     refuse_near_twins(entries, str(folder))
     return entries
 

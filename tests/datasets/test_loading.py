@@ -79,6 +79,8 @@ def test_a_folder_without_a_layout_says_what_is_expected(rig, files, message):
 def test_an_unknown_source_lists_the_sets():
     with pytest.raises(DataError, match=r"Did you mean cwru\?.*sim_gearbox"):
         load_dataset("crwu")
+    with pytest.raises(DataError, match=r"known set\. The sets are"):
+        load_dataset("pump_rig")
 
 
 def test_one_message_names_every_bad_file_and_the_cache_is_untouched(rig, store):

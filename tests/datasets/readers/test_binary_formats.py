@@ -1,11 +1,13 @@
+import struct
 import sys
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.io import savemat, wavfile
 
-from faultgraph.datasets import DataError, read_recording
+from faultgraph.datasets import DataError, load_dataset, read_recording
 from faultgraph.datasets.readers import containers
 
 X, Y = np.random.default_rng(0).uniform(-1, 1, (2, 600)).astype(np.float32).astype(np.float64)
@@ -78,7 +80,40 @@ def write_lvm(path, dimension="Time"):
     path.write_text("\n".join(lines) + "\n")
 
 
+def write_xlsx(path, **sheets):
+    """The least that a workbook holds."""
+    pytest.importorskip("python_calamine")
+    sheets = sheets or {
+        "about": [["Rig", 7]],
+        "run": [["Rig 7"], [], ["time", "x", "y"], *zip(TIMES, X, Y, strict=True)],
+    }
+
+    def cell(value):
+        return (
+            f'<c t="inlineStr"><is><t>{value}</t></is></c>'
+            if isinstance(value, str)
+            else f"<c><v>{value}</v></c>"
+        )
+
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    links = "".join(
+        f'<Relationship Id="{s}" Type="{kind}/worksheet" Target="worksheets/{s}.xml"/>' for s in sheets
+    )
+    listed = "".join(f'<sheet name="{name}" r:id="{name}"/>' for name in sheets)
+    with zipfile.ZipFile(path, "w") as book:
+        start = f'<Relationship Id="book" Type="{kind}/officeDocument" Target="xl/workbook.xml"/>'
+        book.writestr("_rels/.rels", f"<Relationships>{start}</Relationships>")
+        book.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
+        book.writestr("xl/workbook.xml", f'<workbook xmlns:r="{kind}"><sheets>{listed}</sheets></workbook>')
+        for name, rows in sheets.items():
+            cells = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+            book.writestr(
+                f"xl/worksheets/{name}.xml", f"<worksheet><sheetData>{cells}</sheetData></worksheet>"
+            )
+
+
 WRITERS = {
+    "take.xlsx": write_xlsx,
     "v4.mat": write_mat4,
     "v5.MAT": write_mat5,
     "v73.mat": write_mat73,
@@ -188,6 +223,108 @@ def test_windows_cut_beforehand_are_no_recording(tmp_path):
     np.save(path := tmp_path / "take.npy", np.ones((300, 400), "f4"))
     with pytest.raises(DataError, match="300 x 400"):
         read_recording(path)
+
+
+def test_a_workbook_with_two_tables_is_refused(tmp_path):
+    write_xlsx(tmp_path / "a.xlsx", good=X[:, None], worn=Y[:, None])
+    with pytest.raises(DataError, match="tables on the sheets good, worn"):
+        read_recording(tmp_path / "a.xlsx")
+
+
+def test_a_manifest_may_be_a_workbook(tmp_path):
+    write_npy(tmp_path / "a.npy")
+    write_xlsx(
+        tmp_path / "manifest.xlsx", files=[["File", "Label", "Sample rate", "RPM"], ["a.npy", 1, 800, 1797.5]]
+    )
+    (one,) = load_dataset(tmp_path).recordings
+    assert (one.label, one.original_rate, one.speed_rpm) == ("1", 800, "1797.5")
+
+
+@pytest.mark.parametrize("size", [0xFFFFFFFF, 0x7FFFFFFF, 0x7FFFF000, 0x80000000, 0])
+def test_a_streamed_wav_is_read_to_its_end(tmp_path, size):
+    write_wav(path := tmp_path / "take.wav")
+    expected, content = read_recording(path).samples, bytearray(path.read_bytes())
+    content[4:8] = content[40:44] = struct.pack("<I", size)
+    path.write_bytes(content)
+    np.testing.assert_array_equal(read_recording(path).samples, expected)
+
+
+@pytest.mark.parametrize(("code", "name"), [(7, "µ-law"), (6, "A-law"), (2, "ADPCM")])
+def test_a_compressed_wav_is_not_called_damaged(tmp_path, code, name):
+    write_wav(path := tmp_path / "take.wav")
+    path.write_bytes(path.read_bytes()[:20] + struct.pack("<H", code) + path.read_bytes()[22:])
+    with pytest.raises(DataError, match=f"is compressed as {name}"):
+        read_recording(path)
+
+
+@pytest.mark.parametrize("rate", [np.bytes_("12000"), "12 kHz", np.array([b"12000.0"])])
+def test_hdf5_with_links_to_nowhere_and_a_rate_as_text(tmp_path, rate):
+    h5py = pytest.importorskip("h5py")
+    with h5py.File(path := tmp_path / "take.h5", "w") as file:
+        file["x"], file["latest"], file["other"] = (
+            X,
+            h5py.SoftLink("/gone"),
+            h5py.ExternalLink("gone.h5", "/"),
+        )
+        file.create_dataset("refs", (2,), h5py.ref_dtype)
+        file["x"].attrs["sample_rate"] = rate
+    recording = read_recording(path)
+    assert (recording.samples.tolist(), recording.sample_rate) == ([X.tolist()], 12000)
+
+
+def test_an_hdf5_filter_that_is_not_installed_is_named(tmp_path):
+    with pytest.importorskip("h5py").File(path := tmp_path / "take.h5", "w") as file:
+        packed = file.create_dataset(
+            "x", (600,), "f8", chunks=(600,), compression=32015, allow_unknown_filter=True
+        )
+        packed.id.write_direct_chunk((0,), b"packed")
+        file["y"] = Y
+    with pytest.raises(DataError, match="x is compressed with the HDF5 filter 32015, which is not installed"):
+        read_recording(path, "x")
+    np.testing.assert_array_equal(read_recording(path, "y").samples, [Y])
+
+
+def write_timetable_v73(path):
+    write_mat73(path)
+    with pytest.importorskip("h5py").File(path, "r+") as file:
+        del file["run"]
+        file["shaft"] = np.array([[0xDD000000, 2, 1, 1, 1, 1]], "u4")
+        file["shaft"].attrs.update(MATLAB_class=np.bytes_("timetable"), MATLAB_object_decode=3)
+
+
+def write_timetable_v5(path):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    handle = [element(6, struct.pack("<II", 13, 0)), element(5, struct.pack("<ii", 6, 1)), element(1, b"")]
+    handle = element(14, b"".join(handle) + element(6, struct.pack("<6I", 0xDD000000, 2, 1, 1, 1, 1)))
+    names = b"".join(element(1, text) for text in (b"shaft", b"MCOS", b"timetable"))
+    savemat(path, {})
+    path.write_bytes(path.read_bytes() + element(14, element(6, struct.pack("<II", 17, 0)) + names + handle))
+
+
+@pytest.mark.parametrize("write", [write_timetable_v73, write_timetable_v5])
+def test_a_matlab_object_is_refused_with_how_to_save_it(tmp_path, write):
+    write(path := tmp_path / "take.mat")
+    for channel in (None, 0, "shaft"):
+        with pytest.raises(DataError, match=r"shaft \(a MATLAB timetable.*writetable"):
+            read_recording(path, channel)
+
+
+def test_a_time_step_that_changes_midway_is_refused(tmp_path):
+    nptdms = pytest.importorskip("nptdms")
+    with nptdms.TdmsWriter(tmp_path / "a.tdms") as writer:
+        for step in (0.001, 0.01):
+            steps = {"x": step, "y": 0.002}
+            writer.write_segment(
+                [nptdms.ChannelObject("rig", n, X, {"wf_increment": steps[n]}) for n in "xy"]
+            )
+    write_lvm(lvm := tmp_path / "a.lvm")
+    lvm.write_text(lvm.read_text().replace("0.00025", "0.001", 1))
+    for path in (tmp_path / "a.tdms", lvm):
+        with pytest.raises(DataError, match="x changes its time step midway"):
+            read_recording(path, "x")
+        assert read_recording(path, "y").sample_rate in (500, 4000)
 
 
 class Planted:

@@ -95,6 +95,16 @@ def test_a_column_that_is_almost_one_of_ours_is_pointed_out(load, caplog, name, 
     assert f"{typed!r} is ignored. If it is meant as {name}" in caplog.text
 
 
+def test_speed_bearing_and_rig_are_kept_as_written_and_never_refused(tmp_path):
+    for name in "ab":
+        np.save(tmp_path / name, np.full(9, ord(name)))
+    (tmp_path / "manifest.csv").write_text(
+        "file;label;Speed (rpm);Bearing type;Rig\na.npy;a;1797,5;6205;Test  bed\nb.npy;b;#N/A;;\n"
+    )
+    found = [(one.speed_rpm, one.bearing_type, one.rig) for one in load_dataset(tmp_path).recordings]
+    assert found == [("1797,5", "6205", "Test bed"), ("#N/A", None, None)]
+
+
 def test_a_workbook_is_not_passed_over(tmp_path):
     (tmp_path / "manifest.xlsx").write_bytes(b"PK")
     with pytest.raises(DataError, match=r"manifest\.xlsx is cut short"):
