@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class DatasetInfo:
+class NamedSet:
     """A set that loads by name.
 
     `seen_real_files` is false for a simulator, and for a set whose reader has seen only files generated
@@ -41,12 +41,15 @@ class DatasetInfo:
     citation: str = ""
 
 
-def list_datasets() -> list[DatasetInfo]:
-    infos = [DatasetInfo(rig.name, rig.summary, True, False, {}) for rig in SIMULATORS.values()]
+DatasetInfo = NamedSet
+
+
+def list_datasets() -> list[NamedSet]:
+    infos = [NamedSet(rig.name, rig.summary, True, False, {}) for rig in SIMULATORS.values()]
     for known in PUBLIC_SETS.values():
         tasks = {f"{known.name}:{name}": task.summary for name, task in known.tasks.items()}
         credit = (known.licence, known.citation)
-        infos.append(DatasetInfo(known.name, known.summary, False, known.seen_real_files, tasks, *credit))
+        infos.append(NamedSet(known.name, known.summary, False, known.seen_real_files, tasks, *credit))
     return infos
 
 

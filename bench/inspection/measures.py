@@ -28,7 +28,7 @@ class Extreme:
 
 
 @dataclass(frozen=True)
-class Measures:
+class ChannelMeasures:
     """The statistics of one channel of one recording. The arrays have a value per segment, about its mean.
 
     The centroid is in cycles per point. It and the kurtosis (3 if Gaussian) are NaN for a flat segment.
@@ -44,7 +44,7 @@ class Measures:
     fine: bool
 
 
-Measured = list[tuple[LabelledRecording, list[Measures]]]
+Measured = list[tuple[LabelledRecording, list[ChannelMeasures]]]
 
 
 def segment_length(dataset: Dataset) -> int:
@@ -56,7 +56,7 @@ def measure_dataset(dataset: Dataset) -> Measured:
     return [(one, _measure_recording(one, segment)) for one in dataset.recordings]
 
 
-def _measure_recording(recording: LabelledRecording, segment: int) -> list[Measures]:
+def _measure_recording(recording: LabelledRecording, segment: int) -> list[ChannelMeasures]:
     measured = [measure(row, segment) for row in recording.samples]
     if recording.original is None:
         return measured
@@ -68,14 +68,14 @@ def _measure_recording(recording: LabelledRecording, segment: int) -> list[Measu
     ]
 
 
-def measure(signal: NDArray[np.float32], segment: int) -> Measures:
+def measure(signal: NDArray[np.float32], segment: int) -> ChannelMeasures:
     segments = signal[: len(signal) // segment * segment].reshape(-1, segment)
     batches = [segments[batch] for batch in blocks(len(segments), max(1, BATCH_POINTS // segment))]
     mean, rms, kurtosis, centroid, lowest, highest = np.concatenate([*map(_describe, batches)], axis=1)
     fine = len(np.unique(segments[np.argmax(rms)])) > 16
     centre, rest = float(mean.mean()), signal[segments.size :]
     extremes = (_extreme(segments, rest, tops, sign, centre) for tops, sign in [(lowest, -1), (highest, 1)])
-    return Measures(rms, kurtosis, centroid, centre, next(extremes), next(extremes), fine)
+    return ChannelMeasures(rms, kurtosis, centroid, centre, next(extremes), next(extremes), fine)
 
 
 def _describe(segments: NDArray[np.float32]) -> NDArray[np.float64]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from faultgraph.bench.inspection.measures import NEAR_POINTS, Measured, Measures, measure_dataset
+from faultgraph.bench.inspection.measures import NEAR_POINTS, ChannelMeasures, Measured, measure_dataset
 from faultgraph.datasets import cache
 from faultgraph.datasets.copies import shared_signals
 from faultgraph.datasets.dataset import Dataset
@@ -136,7 +136,7 @@ def _clipping(dataset: Dataset, measured: Measured) -> Iterator[Trap]:
             )
 
 
-def _piles_up(measures: Measures) -> bool:
+def _piles_up(measures: ChannelMeasures) -> bool:
     """Whether more points lie at an extreme than just short of it, and more than chance would put there."""
     ends = (measures.lowest, measures.highest)
     return any(
@@ -151,7 +151,7 @@ def _chance_of_tie(count: int, repeats: float) -> float:
     return float(pdtrc(count - 2, repeats))
 
 
-def _sharing_the_ceiling(varying: dict[str, Measures]) -> set[str]:
+def _sharing_the_ceiling(varying: dict[str, ChannelMeasures]) -> set[str]:
     """Three or more recordings whose peaks, too rare to pile up, end at exactly the set's extreme."""
     # A coarse signal has so few levels that its peaks agree by chance, and so do copies'.
     fine = {file: one for file, one in varying.items() if one.fine}
@@ -171,7 +171,7 @@ def _sharing_the_ceiling(varying: dict[str, Measures]) -> set[str]:
     return found
 
 
-def _is_flat(measures: Measures) -> bool:
+def _is_flat(measures: ChannelMeasures) -> bool:
     return measures.lowest.value == measures.highest.value
 
 

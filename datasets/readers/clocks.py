@@ -27,7 +27,7 @@ FREQUENCY_WORD = re.compile(r"freqs?|frequenc(y|ies)|frequenz|fréquence|frecuen
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class ColumnHead:
     """A column's name and unit, which may be empty, and its first values: float64, dates or text."""
 
     name: str
@@ -61,7 +61,7 @@ class Column:
         return set(filter(pattern.fullmatch, self.words))
 
 
-def find_axes(columns: Sequence[Column]) -> list[Axis | None]:
+def find_axes(columns: Sequence[ColumnHead]) -> list[Axis | None]:
     """The axis that each of a table's columns is, or None for a signal."""
     if not any(column.rises or column.head.dtype.kind in "mM" or len(column.head) < 2 for column in columns):
         return [None] * len(columns)
@@ -76,7 +76,7 @@ def find_axes(columns: Sequence[Column]) -> list[Axis | None]:
     return found
 
 
-def _axis_by_name(column: Column, signal_words: set[str]) -> Axis | None:
+def _axis_by_name(column: ColumnHead, signal_words: set[str]) -> Axis | None:
     if column.head.dtype.kind in "mM":
         return "time"
     if not column.name or not (column.rises or len(column.head) < 2):
@@ -98,7 +98,7 @@ def _axis_by_name(column: Column, signal_words: set[str]) -> Axis | None:
     return "counter" if counts and (len(plain) == 1 or len(plain[-1]) > 1) else None
 
 
-def _axis_by_values(column: Column, leads: bool) -> Axis | None:
+def _axis_by_values(column: ColumnHead, leads: bool) -> Axis | None:
     """The less a name says, the more regular the values must be, since a sensor may drift upwards too."""
     steps = column.steps
     if not column.rises or not steps.any() or steps.min() < 0:
@@ -123,7 +123,7 @@ def _axis_by_values(column: Column, leads: bool) -> Axis | None:
     return "counter" if column.whole else "time" if len(steps) > 1 else None
 
 
-def _split_clock(columns: Sequence[Column]) -> slice:
+def _split_clock(columns: Sequence[ColumnHead]) -> slice:
     """Neighbouring columns that count as a clock's digits do: each moves only when the next starts again."""
     first = 0
     for place, column in enumerate(columns):
@@ -145,7 +145,7 @@ def _split_clock(columns: Sequence[Column]) -> slice:
     return slice(0)
 
 
-def clock_of(signal: int, columns: Sequence[Column], found: Sequence[Axis | None]) -> list[int]:
+def clock_of(signal: int, columns: Sequence[ColumnHead], found: Sequence[Axis | None]) -> list[int]:
     """The columns that time a signal: a split clock, or the clock that is named or placed nearest to it."""
     if digits := [place for place, axis in enumerate(found) if axis == "digit"]:
         return digits

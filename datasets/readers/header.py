@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from faultgraph.datasets.names import fold
 from faultgraph.datasets.readers import axes
-from faultgraph.datasets.readers.layout import NUMBER, Dialect, Layout, numbers_points, to_number
+from faultgraph.datasets.readers.layout import NUMBER, Dialect, TextLayout, numbers_points, to_number
 
 UNIT = re.compile(
     r"[(\[].*[)\]]|[mμunk]?(s|v|a|g|pa|n|m|hz|nm)|[mμu]?m/s(ec)?(\^?2)?|sec(ond)?s?|volts?|sequence|bar|rpm|db|%|-|°c"
@@ -26,7 +26,7 @@ class Header:
     rate: float | None
 
 
-def read_header(lines: list[str], layout: Layout) -> Header:
+def read_header(lines: list[str], layout: TextLayout) -> Header:
     width = len(layout.kinds)
     lines = [line.lstrip("#%/ ") for line in lines if line.strip(',;| \t#%/"-=*')]
     rows = [row for line in lines if (row := _titles(line, layout)) is not None]
@@ -45,7 +45,7 @@ def read_header(lines: list[str], layout: Layout) -> Header:
     return Header((names + padding)[:width], (units + padding)[:width], axes.agreed(rates))
 
 
-def _titles(line: str, layout: Layout) -> list[str] | None:
+def _titles(line: str, layout: TextLayout) -> list[str] | None:
     """The line's cells, if it has a title above each column of numbers. An index in front needs none."""
     needed = [
         place

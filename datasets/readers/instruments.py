@@ -199,7 +199,7 @@ def read_lvm(path: Path, request: Request) -> Recording:
     columns = [name for name in first["Channel names"] if name not in ("Comment", "")]
     data = np.concatenate([segment["data"][:, : len(columns)] for segment in segments])
     places = [place for place, name in enumerate(columns) if name != "X_Value"]
-    found = clocks.find_axes([clocks.Column(columns[place], data[:HEAD, place]) for place in places])
+    found = clocks.find_axes([clocks.ColumnHead(columns[place], data[:HEAD, place]) for place in places])
     places = [place for place, axis in zip(places, found, strict=True) if not axis] or places
     names, signals = distinct([columns[place] for place in places]), []
     for chosen in request.choose(names):

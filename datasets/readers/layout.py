@@ -46,7 +46,7 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     """A table's dialect, where its rows begin, and its first rows.
 
     `kinds` says of each column whether it holds a `number`, a `moment` (date or clock time) or `text`.
@@ -79,7 +79,7 @@ def is_filler(line: str) -> bool:
     return not text or (text.startswith(COMMENT_MARKS) and not MISSING.match(text))
 
 
-def find_layout(lines: list[str]) -> Layout:
+def find_layout(lines: list[str]) -> TextLayout:
     filled = [place for place, line in enumerate(lines) if not is_filler(line)]
     judged = _typical_rows([lines[place] for place in filled[-JUDGED_ROWS:]])
     if not judged:
@@ -99,7 +99,7 @@ def find_layout(lines: list[str]) -> Layout:
         for place, kind in enumerate(kinds)
         if kind == "number"
     ]
-    return Layout(Dialect(separator, _find_decimal(columns, separator)), first, kinds, rows)
+    return TextLayout(Dialect(separator, _find_decimal(columns, separator)), first, kinds, rows)
 
 
 def _typical_rows(lines: list[str]) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.memory import HEAP_BYTES, blocks, release_pages
 from faultgraph.datasets.readers.containers import collect
-from faultgraph.datasets.readers.layout import MISSING, NUMBER, Layout, is_filler, to_number
+from faultgraph.datasets.readers.layout import MISSING, NUMBER, TextLayout, is_filler, to_number
 
 PIECE_BYTES = 128 << 20
 ON_DISK_PIECE_BYTES = 8 << 20
@@ -28,7 +28,7 @@ class Rows:
 
     data: Data
     start: int
-    layout: Layout
+    layout: TextLayout
     columns: list[int]
 
     def parse(self, on_disk: bool = False) -> Any:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.names import listing
-from faultgraph.datasets.readers.clocks import Axis, Column, find_axes
+from faultgraph.datasets.readers.clocks import Axis, ColumnHead, find_axes
 from faultgraph.datasets.readers.request import MAX_CHANNELS, WindowTableError
 
 SHORTEST_WINDOW = 32
@@ -19,7 +19,7 @@ LABEL_WORD = re.compile(r"labels?|class(es)?|target|fault|category|state|y")
 CHANNEL_WORD = re.compile(r"sensor|channel|ch|ai|mic")
 
 
-def refuse_interleaved(columns: Sequence[Column], found: Sequence[Axis | None]) -> None:
+def refuse_interleaved(columns: Sequence[ColumnHead], found: Sequence[Axis | None]) -> None:
     """Refuses a table in which a column of tags says which sensor each row is from."""
     for place, column in enumerate(columns):
         is_text, named = column.head.dtype.kind == "U", column.named(TAG_WORD)
@@ -41,7 +41,7 @@ def refuse_interleaved(columns: Sequence[Column], found: Sequence[Axis | None]) 
             )
 
 
-def find_windows(columns: Sequence[Column]) -> tuple[int, list[int]] | None:
+def find_windows(columns: Sequence[ColumnHead]) -> tuple[int, list[int]] | None:
     """The column of labels and the columns of points, if each row of the table is a labelled window.
 
     Points have no names, or one name and a number. The heads should include rows from all over the table.

@@ -20,7 +20,7 @@ from faultgraph.datasets.names import listing
 from faultgraph.datasets.readers import axes, clocks, tables
 from faultgraph.datasets.readers.decoding import decode
 from faultgraph.datasets.readers.header import read_header
-from faultgraph.datasets.readers.layout import Layout, find_layout
+from faultgraph.datasets.readers.layout import TextLayout, find_layout
 from faultgraph.datasets.readers.request import MAX_CHANNELS, SPECTRUM, Request, Signal, distinct
 from faultgraph.datasets.readers.rows import LINE_END, Data, Rows
 
@@ -83,8 +83,8 @@ def _read_table(data: Data, request: Request) -> Recording:
     def parse(places: list[int]) -> Any:
         return Rows(data, start, _with_decimal_mark(layout, data, start), places).parse(request.on_disk)
 
-    def heads(of: Layout) -> list[clocks.Column]:
-        return [clocks.Column(name, of.head(p), header.units[p]) for p, name in enumerate(header.names)]
+    def heads(of: TextLayout) -> list[clocks.ColumnHead]:
+        return [clocks.ColumnHead(name, of.head(p), header.units[p]) for p, name in enumerate(header.names)]
 
     if len(layout.kinds) > tables.SHORTEST_WINDOW and (
         windows := tables.find_windows(heads(_with_later_rows(layout, data, start)))
@@ -146,7 +146,7 @@ class Moments:
         )
 
 
-def _with_later_rows(layout: Layout, data: Data, start: int) -> Layout:
+def _with_later_rows(layout: TextLayout, data: Data, start: int) -> TextLayout:
     """A table of windows may be sorted, so that its first rows have one label."""
     steps = range(len(data) - 1, start, -max(1, (len(data) - start) // SPREAD_ROWS))
     starts = sorted({max(data.rfind(b"\n", start, position) + 1, start) for position in steps})
@@ -175,7 +175,7 @@ def _first_lines(data: Data) -> list[bytes]:
     return lines[:HEAD_LINES]
 
 
-def _with_decimal_mark(layout: Layout, data: Data, start: int) -> Layout:
+def _with_decimal_mark(layout: TextLayout, data: Data, start: int) -> TextLayout:
     """A recording may begin with a long run of zeros, which show no decimal mark."""
     if layout.dialect.separator == "," or any(
         mark in cell for row in layout.rows for cell in row for mark in ".,"

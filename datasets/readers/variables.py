@@ -46,9 +46,9 @@ class Vector:
     def length(self) -> int:
         return len(self.values)
 
-    def column(self) -> clocks.Column:
+    def column(self) -> clocks.ColumnHead:
         head = _comparable(self.values[:HEAD])
-        return clocks.Column(
+        return clocks.ColumnHead(
             "" if self.matrix is not None and len(head) >= SHORTEST_SIGNAL else self.key[-1], head
         )
 
@@ -143,7 +143,7 @@ class Variables:
             chosen.append(Signal(names[place], signal.values, *self._timing(signal, columns, found)))
         return request.gather(chosen)
 
-    def _find_axes(self, columns: dict[Vector, clocks.Column]) -> dict[Vector, clocks.Axis | None]:
+    def _find_axes(self, columns: dict[Vector, clocks.ColumnHead]) -> dict[Vector, clocks.Axis | None]:
         """Each matrix is judged as a table, and so are the vectors of one length that stand together."""
         groups: dict[object, list[Vector]] = {}
         for vector in columns:
@@ -158,7 +158,10 @@ class Variables:
         return found
 
     def _timing(
-        self, signal: Vector, columns: dict[Vector, clocks.Column], found: dict[Vector, clocks.Axis | None]
+        self,
+        signal: Vector,
+        columns: dict[Vector, clocks.ColumnHead],
+        found: dict[Vector, clocks.Axis | None],
     ) -> tuple[float | None, bool]:
         if not self.rates and not any(found.values()):
             return None, False
@@ -181,10 +184,10 @@ class Variables:
         if len(named) <= tables.SHORTEST_WINDOW and len(self.matrices) != 1:
             return None
 
-        def spread(one: Vector) -> clocks.Column:
+        def spread(one: Vector) -> clocks.ColumnHead:
             count = one.length
             positions = np.union1d(np.arange(min(HEAD, count)), np.arange(0, count, 1 + 4 * count // HEAD))
-            return clocks.Column(one.key[-1], _comparable(axes.values_at(one.values, positions)))
+            return clocks.ColumnHead(one.key[-1], _comparable(axes.values_at(one.values, positions)))
 
         def labels_in(one: Vector) -> Iterable[str]:
             return map(tables.label_text, np.asarray(one.values[:]).tolist())
