@@ -81,8 +81,8 @@ def load_dataset(
             log.warning("%s names the built-in set. For the folder here, write ./%s.", name, name)
         if name in PUBLIC_SETS:
             return load_public(PUBLIC_SETS[name], task, wanted, rate, conditions, min_length)
-        if task:
-            raise DataError(f"{name} has no tasks. Write {name} without :{task}.")
+        if task and not (task == "fault" and SIMULATORS[name].bearing_type):
+            raise DataError(f"{name} has no task {task!r}. Write {name} without :{task}.")
         return load_simulated(SIMULATORS[name], wanted, rate, conditions, min_length)
 
     path = Path(source).expanduser()
