@@ -1,8 +1,9 @@
 """`faultgraph train`, `predict` and `export`."""
 
 import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,12 +16,65 @@ OwnCode = Annotated[
     typer.Option("--model", help="For a model of your own, its code: my_net.py:MyNet.", show_default=False),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
+Files = Annotated[
+    list[Path], typer.Argument(metavar="FILE...", readable=False, help="Recordings, or folders of them.")
+]
+SampleRate = Annotated[
+    float | None, typer.Option(metavar="HZ", help="The files' rate.", show_default="what each states")
+]
+Rpm = Annotated[str | None, typer.Option(metavar="N", help="The shaft's speed.", show_default="a manifest's")]
+BearingType = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TYPE",
+        help="A designation such as 6205; bpfo=3.585,bpfi=5.415,bsf=2.357,ftf=0.398 per turn; or "
+        "elements=9,diameter=7.94,pitch=39.04,angle=0.",
+        show_default="a manifest's",
+    ),
+]
+Scale = Annotated[
+    str,
+    typer.Option(
+        metavar="FACTOR",
+        help="What turns the signals' values into training's units: one factor, one per channel, or unknown.",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Csv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+
+
+def chosen_form(as_json: bool, as_csv: bool) -> str:
+    if as_json and as_csv:
+        raise UsageError("Choose one of --json and --csv.")
+    return "json" if as_json else "csv" if as_csv else "table"
+
+
+def show(answers: Iterable[Any], form: str, render: Callable[[list[Any]], str]) -> None:
+    """Prints the answers for files, and the error of each that could not be used, with exit status 2."""
+    found = []
+    for answer in answers:
+        found.append(answer)
+        if answer.error:
+            print(f"Error: {answer.file}: {answer.error}", file=sys.stderr)
+    if form != "table" or not all(answer.error for answer in found):
+        print(render(found))
+    if any(answer.error for answer in found):
+        raise typer.Exit(2)
+
+
+def _scale(text: str) -> Any:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        return text.strip().lower()
 
 
 def train(
     data: Annotated[str, typer.Option(help="A data set's name, or a folder of recordings.")],
-    model: Annotated[str, typer.Option(help="A model's name, or my_net.py:MyNet.")],
     out: Annotated[Path, typer.Option(help="The folder to save the model in.")],
+    model: Annotated[
+        str | None, typer.Option(help="A model's name, or my_net.py:MyNet. Data of one class need none.")
+    ] = None,
     input_: Input = None,
     channels: Channels = None,
     epochs: Epochs = None,
@@ -44,44 +98,43 @@ def train(
 
 def predict(
     folder: Folder,
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", readable=False, help="Recordings, or folders of them.")
-    ],
+    files: Files,
     channels: Annotated[
         str | None,
         typer.Option(help="The files' names for the model's channels, in its order.", show_default=False),
     ] = None,
-    sample_rate: Annotated[
-        float | None, typer.Option(metavar="HZ", help="The files' rate.", show_default="what each states")
-    ] = None,
+    sample_rate: SampleRate = None,
+    scale: Scale = "1",
+    rpm: Rpm = None,
+    bearing: BearingType = None,
     timeline: Annotated[bool, typer.Option("--timeline", help="Also diagnose each sample.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    as_json: Json = False,
+    as_csv: Csv = False,
     model: OwnCode = None,
 ) -> None:
     """Diagnose recordings with a saved model. A file that cannot be used is reported, with exit status 2."""
-    if as_json and as_csv:
-        raise UsageError("Choose one of --json and --csv.")
-    names = names_in(channels)
+    form = chosen_form(as_json, as_csv)
 
-    from faultgraph.bench.deploy import printing
+    from faultgraph.bench.deploy.printing import predictions
     from faultgraph.bench.deploy.saved import load_model
 
-    diagnoses = []
-    for diagnosis in load_model(folder, model).diagnose_files(files, names, sample_rate, timeline=timeline):
-        diagnoses.append(diagnosis)
-        if diagnosis.error:
-            print(f"Error: {diagnosis.file}: {diagnosis.error}", file=sys.stderr)
-    render = printing.as_json if as_json else printing.as_csv if as_csv else printing.as_table
-    if as_json or as_csv or not all(diagnosis.error for diagnosis in diagnoses):
-        print(render(diagnoses, timeline))
-    if any(diagnosis.error for diagnosis in diagnoses):
-        raise typer.Exit(2)
+    diagnoser = load_model(folder, model)
+    diagnoses = diagnoser.diagnose_files(
+        files,
+        names_in(channels),
+        sample_rate,
+        timeline=timeline,
+        scale=_scale(scale),
+        rpm=rpm,
+        bearing=bearing,
+    )
+    show(diagnoses, form, lambda found: predictions(found, form, timeline, diagnoser.network is None))
 
 
 def export(
     folder: Folder,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The ONNX file to write.")],
+    scale: Scale = "1",
     model: OwnCode = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -90,11 +143,11 @@ def export(
     from faultgraph.bench.deploy.saved import load_model
 
     diagnoser = load_model(folder, model)
-    exported = exporting.export(diagnoser, out, overwrite=overwrite)
+    exported = exporting.export(diagnoser, out, overwrite=overwrite, scale=_scale(scale))
     shape = ", ".join(map(str, diagnoser.features.sample_shape))
     print(
         f"Wrote {out} ({exported.file.stat().st_size / 1e6:.2g} MB): {exporting.INPUT} [batch, {shape}] to "
-        f"{exporting.OUTPUT} [batch, {len(diagnoser.card.classes)}].\n"
+        f"{exported.outputs[0]} [batch, {len(diagnoser.card.classes)}] and {exported.outputs[1]} [batch].\n"
         f"On {exported.samples} synthetic samples, "
         f"onnxruntime and torch differ by at most {exported.difference:.1e}."
     )

@@ -1,58 +1,118 @@
-"""Finding the recordings to diagnose, and reading from each the channels that a model was trained on."""
+"""Finding the recordings to diagnose, what is known of each, and the channels to read from it."""
 
 import logging
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from faultgraph.bench.deploy.card import Card
+from faultgraph.datasets.bearings import Bearing, parse_bearing, parse_speed
 from faultgraph.datasets.dataset import Recording
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.names import listing
 from faultgraph.datasets.public import public_entry
 from faultgraph.datasets.readers import READERS, check_file, read_file
-from faultgraph.datasets.readers.request import Channel, Channels, Request, as_channels
+from faultgraph.datasets.readers.request import Channels, Request, as_channels
 from faultgraph.datasets.resampling import checked_rate
+from faultgraph.datasets.sources.assembly import UNNAMED
 from faultgraph.datasets.sources.entry import Entry
-from faultgraph.datasets.sources.folder import NOT_DATA, files_below
+from faultgraph.datasets.sources.folder import recordings_below
 from faultgraph.datasets.sources.manifest import find_manifest, read_manifest
 
 log = logging.getLogger(__name__)
 
-FOLDER_DEPTH = 8
+Location = str | os.PathLike[str]
+
 # A manifest may stand beside a file, or above CONDITION/LABEL/FILE.
 MANIFEST_DEPTH = 3
 IN_MEMORY_BYTES = 8 << 20
-# What the readers call signals that their files leave unnamed.
-_UNNAMED = re.compile(r"(signal|data|arr_\d+)(\[\d+\])?|(column|channel) \d+")
 
 
-def recordings_in(path: Path) -> Iterator[Path]:
+def paths_in(given: Location | Iterable[Location]) -> list[Path]:
+    return [Path(path).expanduser() for path in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def recordings_in(path: Path) -> list[Path]:
     """`path` itself, or the recordings in it and below it."""
     if not path.is_dir():
-        yield path
-        return
-    for file in files_below(path, FOLDER_DEPTH):
-        is_data = not NOT_DATA.fullmatch(file.name) and not file.name.lower().startswith("manifest.")
-        if is_data and file.suffix.lower() in READERS:
-            yield file
+        return [path]
+    if not (files := recordings_below(path)):
+        raise DataError(f"holds no recording ({listing(READERS)}).")
+    return files
+
+
+def overrides(
+    channels: Channels | None, sample_rate: float | None, rpm: float | str | None, bearing: str | None
+) -> dict[str, Any]:
+    """What a caller states of every recording, checked, as the fields of an `Entry` that it replaces."""
+    if bearing is not None:
+        parse_bearing(bearing)
+    stated = {
+        "channels": as_channels(channels),
+        "sample_rate": checked_rate(sample_rate),
+        "speed_rpm": None if rpm is None else parse_speed(rpm),
+        "bearing_type": bearing,
+    }
+    return {name: value for name, value in stated.items() if value is not None}
+
+
+def speed_of(entry: Entry) -> float:
+    if entry.speed_rpm is None:
+        raise DataError("has no shaft speed. Give --rpm, or a speed_rpm column in a manifest.")
+    return parse_speed(entry.speed_rpm)
+
+
+def bearing_of(entry: Entry) -> Bearing:
+    if entry.bearing_type is None:
+        raise DataError("has no bearing type. Give --bearing, or a bearing_type column in a manifest.")
+    return parse_bearing(entry.bearing_type)
+
+
+def read_entry(entry: Entry, fallback: Request | None = None) -> Recording:
+    """The entry's channels, or else those of `fallback`. A large file stays on the disk."""
+    check_file(entry.path)
+    request = fallback if fallback and not entry.channels else Request(entry.channels)
+    on_disk = entry.path.stat().st_size > IN_MEMORY_BYTES
+    try:
+        recording = read_file(entry.path, replace(request, dtype=np.float32, on_disk=on_disk))
+    except MemoryError:
+        raise DataError("does not fit into memory. Save it as NPY, HDF5 or Parquet.") from None
+    if entry.sample_rate:
+        return replace(recording, sample_rate=entry.sample_rate)
+    if recording.uneven:
+        raise DataError("its times have gaps or are uneven. To read it as evenly spaced, give --sample-rate.")
+    return recording
+
+
+class Manifests:
+    """The rows that list a file, from the nearest manifest that has any. Each manifest is read once."""
+
+    def __init__(self) -> None:
+        self._listed = cache(_listed_in)
+
+    def rows(self, path: Path) -> list[Entry]:
+        found = (
+            self._listed(folder).get(path.resolve()) for folder in path.absolute().parents[:MANIFEST_DEPTH]
+        )
+        return [replace(entry, path=path) for entry in next(filter(None, found), [])]
 
 
 @dataclass(frozen=True)
 class _ModelChannels(Request):
-    """By name or, where one side has no names to compare, by position. `any_name` takes any lone signal."""
+    """A model's channels by name or, where one side has no names, by position, or with `any_name` any one."""
 
     any_name: bool = False
 
     def choose(self, names: Sequence[str], others: Sequence[str] = ()) -> list[int]:
         wanted = [str(channel) for channel in self.channels or ()]
-        unnamed = any(all(map(_UNNAMED.fullmatch, side)) for side in (names, wanted))
+        unnamed = any(all(map(UNNAMED.fullmatch, side)) for side in (names, wanted))
         if len(names) == len(wanted) and (unnamed or self.any_name) and set(names) != set(wanted):
             return list(range(len(names)))
         try:
@@ -65,49 +125,38 @@ class _ModelChannels(Request):
             ) from None
 
 
-class Reader:
-    """`channels` and `sample_rate` hold for every file. Without them, each is read as in training."""
+class ModelReader:
+    """Reads a model's channels from files as training did, except for what is `stated` (see `overrides`)."""
 
-    def __init__(self, card: Card, channels: Channels | None, sample_rate: float | None) -> None:
-        self.card, self.channels, self.sample_rate = card, as_channels(channels), checked_rate(sample_rate)
-        self._listed = cache(_listed_in)
-        if self.channels and len(self.channels) != len(card.channels):
+    def __init__(self, card: Card, stated: dict[str, Any]) -> None:
+        self.card, self.stated, self.manifests = card, stated, Manifests()
+        lone = len(card.channels) == 1 and not card.channels_by_name
+        self.request = _ModelChannels(tuple(card.channels), any_name=lone)
+        if len(named := stated.get("channels", card.channels)) != len(card.channels):
             raise DataError(
                 f"The model needs {len(card.channels)} of a file's channels ({listing(card.channels)}), "
-                f"and {len(self.channels)} are named ({listing(self.channels)})."
+                f"and {len(named)} are named ({listing(named)})."
             )
 
-    def read(self, path: Path) -> Recording:
-        check_file(path)
-        request: Request = _ModelChannels(
-            tuple(self.card.channels),
-            any_name=len(self.card.channels) == 1 and not self.card.channels_by_name,
+    def read(self, path: Path) -> tuple[NDArray[np.float32], Entry]:
+        entry = replace(self._described(path), **self.stated)
+        recording = read_entry(entry, self.request)
+        return recording.samples.astype(np.float32, copy=False), replace(
+            entry, sample_rate=recording.sample_rate
         )
-        channels, rate = self._described(path, request)
-        if self.channels or channels:
-            request = Request(self.channels or channels)
-        on_disk = path.stat().st_size > IN_MEMORY_BYTES
-        recording = read_file(path, replace(request, dtype=np.float32, on_disk=on_disk))
-        if rate := self.sample_rate or rate:
-            return replace(recording, sample_rate=rate)
-        if recording.uneven:
-            raise DataError(
-                "its times have gaps or are uneven. To read it as evenly spaced, give --sample-rate."
-            )
-        return recording
 
-    def _described(self, path: Path, request: Request) -> tuple[tuple[Channel, ...] | None, float | None]:
-        """The channels and the rate that the model's public set, or a manifest, gives for this file."""
+    def _described(self, path: Path) -> Entry:
+        """What the model's public set, or a manifest, says of this file."""
         if entry := public_entry(self.card.public_set or "", path, tuple(self.card.channels)):
             # Where each channel has a file of its own, this one file must be the right one.
-            return (entry.channels if entry.channel_paths in ((), (path,)) else None), entry.sample_rate
-        for folder in path.absolute().parents[:MANIFEST_DEPTH]:
-            if entries := self._listed(folder).get(path.resolve()):
-                listed = tuple(dict.fromkeys(str(c) for entry in entries for c in entry.channels or ()))
-                with suppress(DataError):  # the file may hold channels that the manifest leaves out
-                    return tuple(listed[place] for place in request.choose(listed)), entries[0].sample_rate
-                return None, entries[0].sample_rate
-        return None, None
+            return entry if entry.channel_paths in ((), (path,)) else replace(entry, channels=None)
+        rows = self.manifests.rows(path) or [Entry(path, str(path), "")]
+        row_of = {str(channel): row for row in rows for channel in row.channels or ()}
+        request = Request(self.stated["channels"]) if "channels" in self.stated else self.request
+        with suppress(DataError):  # the file may hold channels that the manifest leaves out
+            chosen = tuple([*row_of][place] for place in request.choose([*row_of]))
+            return replace(row_of[chosen[0]], channels=chosen)
+        return replace(rows[0], channels=None)
 
 
 def _listed_in(folder: Path) -> dict[Path, list[Entry]]:
@@ -115,7 +164,7 @@ def _listed_in(folder: Path) -> dict[Path, list[Entry]]:
     try:
         # A folder above the file may be closed to this user.
         manifest = find_manifest(folder) if os.access(folder, os.R_OK) else None
-        for entry in read_manifest(manifest) if manifest else ():
+        for entry in read_manifest(manifest, labelled=False) if manifest else ():
             listed.setdefault(entry.path, []).append(entry)
     except DataError as error:
         log.warning("No rate or channel is taken from a manifest. %s", error)

@@ -1,18 +1,15 @@
 """Scores and diagnoses as a table, CSV or JSON."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-from tabulate import tabulate
-
 from faultgraph.bench.deploy.card import Card
-from faultgraph.bench.deploy.diagnosis import Diagnosis
-from faultgraph.bench.tables.spreadsheet import csv_bytes
-from faultgraph.bench.tables.text import one_line
+from faultgraph.bench.deploy.diagnosis import Diagnosis, Moment
+from faultgraph.bench.tables.plain import to_text
+from faultgraph.bench.tables.table import table_of
 
 FILE_COLUMNS = [
     "file",
@@ -25,74 +22,75 @@ FILE_COLUMNS = [
     "error",
 ]
 SAMPLE_COLUMNS = ["file", "start", "start_s", "label", "confidence", "reason", "error"]
-CAVEATS = {
-    "time": "These are later samples of the same parts and conditions; others may score far lower.",
-    "random": "A random split is optimistic: its test samples lie between training samples.",
-}
+SCORE_COLUMNS = ["score", "threshold"]
 
 
 def training_summary(card: Card, folder: Path) -> str:
-    data, lines = card.provenance["data"], []
+    lines = []
     for score in card.held_out:
-        noise = "" if score.snr_db is None else f" with noise at {score.snr_db:g} dB"
+        noise = f" under the corruption {score.corruption}" if score.corruption else ""
+        noise += "" if score.snr_db is None else f" at {score.snr_db:g} dB"
+        samples = f"{score.samples} {'simulated ' * card.provenance['data']['simulated']}samples"
         lines.append(
-            f"Held-out accuracy{noise}: {score.accuracy:.1%} on {score.samples} "
-            f"{'simulated ' * data['simulated']}samples (balanced {score.balanced_accuracy:.1%}, "
-            f"majority baseline {score.majority_baseline:.1%}); {score.unfamiliar:.1%} are called unfamiliar."
+            f"Held-out accuracy{noise}: {score.accuracy:.1%} on {samples} (balanced "
+            f"{score.balanced_accuracy:.1%}, majority baseline {score.majority_baseline:.1%}), counting as "
+            f"wrong the {score.unfamiliar:.1%} that are called unfamiliar."
+            if card.model
+            else f"False alarms{noise}: {score.unfamiliar:.1%} of {samples} that were held out."
         )
-    if caveat := CAVEATS.get(card.provenance["split"]):
-        lines.append(caveat)
     rate = f"{card.sample_rate:g} Hz" if card.sample_rate else "an unknown rate"
-    lines.append(
-        f"Saved {card.model.name} in {folder}: {len(card.classes)} classes, "
-        f"from {card.sample_length:,} points of {', '.join(card.channels)} at {rate}."
-    )
+    classes = f"{len(card.classes)} classes" if card.model else "a score against the threshold 1"
+    lines += [
+        card.held_out[0].description,
+        f"Saved {card.name} in {folder}: {classes}, "
+        f"from {card.sample_length:,} points of {', '.join(card.channels)} at {rate}.",
+    ]
     return "\n".join(lines)
 
 
-def as_json(diagnoses: Sequence[Diagnosis], timeline: bool) -> str:
-    entries = [
-        {key: value for key, value in asdict(each).items() if timeline or key != "timeline"}
-        for each in diagnoses
-    ]
-    return json.dumps(entries, indent=2, allow_nan=False)
+def as_json(records: Sequence[dict[str, Any]]) -> str:
+    return json.dumps(records, indent=2, allow_nan=False)
 
 
-def as_csv(diagnoses: Sequence[Diagnosis], timeline: bool) -> str:
-    """A row per file or, with `timeline`, per sample."""
+def as_csv(records: Sequence[dict[str, Any]], columns: Sequence[str]) -> str:
+    import pandas as pd
 
-    def rows() -> Iterator[dict[str, Any]]:
-        for each in diagnoses:
-            yield from (
-                (vars(each) | asdict(moment) for moment in each.timeline) if each.timeline else [vars(each)]
-            )
+    from faultgraph.bench.tables.spreadsheet import csv_bytes
 
-    table = pd.DataFrame(rows(), columns=SAMPLE_COLUMNS if timeline else FILE_COLUMNS, dtype=object)
-    return csv_bytes(table).decode("utf-8-sig").removesuffix("\n")
-
-
-def as_table(diagnoses: Sequence[Diagnosis], timeline: bool) -> str:
-    rows = []
-    for each in diagnoses:
-        rows.append(
-            [each.file, each.label or "error", _percent(each.confidence), each.samples or "", _note(each)]
-        )
-        for moment in each.timeline or ():
-            start = f"point {moment.start}" if moment.start_s is None else f"{moment.start_s:.2f} s"
-            rows.append(
-                [f"- from {start}", moment.label, _percent(moment.confidence), "", moment.reason or ""]
-            )
-    headers = ["file", "diagnosis", "confidence", "samples", "note"]
-    printable = [[one_line(cell) for cell in row] for row in rows]
-    return tabulate(
-        printable, headers, disable_numparse=True, colalign=("left", "left", "right", "right", "left")
+    return (
+        csv_bytes(pd.DataFrame(records, columns=columns, dtype=object)).decode("utf-8-sig").removesuffix("\n")
     )
 
 
-def _percent(confidence: float | None) -> str:
+def predictions(diagnoses: Sequence[Diagnosis], form: str, timeline: bool, scored: bool) -> str:
+    """What `predict` prints in the `form` json, csv or table. A healthy-only model's answers are `scored`."""
+    if form == "table":
+        return _prediction_table(diagnoses, scored)
+    unused = ["timeline"] * (not timeline) + SCORE_COLUMNS * (not scored)
+    records = [{key: value for key, value in asdict(each).items() if key not in unused} for each in diagnoses]
+    if form == "json":
+        return as_json(records)
+    rows = [record | moment for record in records for moment in record.get("timeline") or [{}]]
+    return as_csv(rows, (SAMPLE_COLUMNS if timeline else FILE_COLUMNS) + SCORE_COLUMNS * scored)
+
+
+def _prediction_table(diagnoses: Sequence[Diagnosis], scored: bool) -> str:
+    def figure(answer: Diagnosis | Moment) -> str:
+        return confidence_text(answer.confidence) if answer.score is None else f"{answer.score:.2f}"
+
+    rows = []
+    for each in diagnoses:
+        left_out = f"{each.unfamiliar_samples} unfamiliar and left out" if each.unfamiliar_samples else ""
+        rows.append(
+            [each.file, each.label or "error", figure(each), each.samples or "", each.reason or left_out]
+        )
+        for moment in each.timeline or ():
+            start = f"point {moment.start}" if moment.start_s is None else f"{moment.start_s:.2f} s"
+            rows.append([f"- from {start}", moment.label, figure(moment), "", moment.reason or ""])
+    headers = ["file", "diagnosis", "score" if scored else "confidence", "samples", "note"]
+    notes = ["A score above the threshold 1 is unlike the machine in training."] * scored
+    return to_text(table_of(headers, rows, notes=notes, prose=(0, 1, 4)))
+
+
+def confidence_text(confidence: float | None) -> str:
     return f"{min(confidence, 0.999):.1%}" if confidence else ""
-
-
-def _note(diagnosis: Diagnosis) -> str:
-    some = diagnosis.unfamiliar_samples
-    return diagnosis.reason or (f"{some} unfamiliar and left out" if some else "")

@@ -14,23 +14,32 @@ BATCH_POINTS = 1 << 19
 
 
 class Batch(NamedTuple):
+    """Some samples of a recording. `starts` and `span` count its points as they were recorded."""
+
     signals: NDArray[np.float32]  # [samples, channels, length]
-    edges: list[int]  # where in the original recording each sample starts, and where the last one ends
+    starts: NDArray[np.float64]
+    span: float
+    new: float = 1.0  # the share of each sample that no earlier one covered
 
 
 def batches(
-    recording: NDArray[np.float32], rate: float | None, target: float | None, length: int
+    recording: NDArray[np.float32],
+    rate: float | None,
+    target: float | None,
+    length: int,
+    band_limited: bool = False,
 ) -> Iterator[Batch]:
-    """Consecutive samples of `length` points. What is left at the end, less than a sample, is dropped."""
+    """Consecutive samples of `length` points, and then, if points are left, one that overlaps to the end."""
     channels, points = recording.shape
     available = resampled_length(points, rate, target)
     size = max(1, BATCH_POINTS // (channels * length))
-    if rate and target and not same_rate(rate, target):
-        parts, step = resampled_blocks(recording, rate, target), length * rate / target
-        measured = f"{available:,} points after resampling from {rate:g} to {target:g} Hz"
-    else:
-        parts, step = (recording[:, block] for block in blocks(points, size * length)), length
-        measured = f"{points:,} points"
+    parts: Iterator[NDArray[np.float32]] = (recording[:, block] for block in blocks(points, size * length))
+    span, measured = float(length), f"{points:,} points"
+    if rate and target and (band_limited or not same_rate(rate, target)):
+        parts = resampled_blocks(recording, rate, target, band_limited)
+        if not same_rate(rate, target):
+            span = length * rate / target
+            measured = f"{available:,} points after resampling from {rate:g} to {target:g} Hz"
     if available < length:
         duration = f" ({length / target:.3g} s)" if target else ""
         raise DataError(
@@ -42,6 +51,8 @@ def batches(
         waiting = np.concatenate([waiting, part], axis=1)
         while count := min(size, waiting.shape[1] // length):
             signals = waiting[:, : count * length].reshape(channels, count, length).swapaxes(0, 1)
-            edges = [round(index * step) for index in range(done, done + count + 1)]
-            yield Batch(np.ascontiguousarray(signals), edges)
+            yield Batch(np.ascontiguousarray(signals), (done + np.arange(count)) * span, span)
             waiting, done = waiting[:, count * length :], done + count
+    if left := waiting.shape[1] / length:
+        last = np.concatenate([signals[-1], waiting], axis=1)[None, :, -length:]
+        yield Batch(np.ascontiguousarray(last), np.array([(done - 1 + left) * span]), span, left)

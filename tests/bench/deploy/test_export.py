@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from faultgraph.bench import export, train
 from faultgraph.bench.deploy import exporting
 from faultgraph.bench.deploy.fourier import FourierByProducts
+from faultgraph.datasets import from_arrays
 from faultgraph.models.errors import ModelError
 
 onnx = pytest.importorskip("onnx")
@@ -39,7 +40,7 @@ def assert_exports(model, file, windows):
     onnx.checker.check_model(graph, full_check=True)
     assert [each.domain for each in graph.opset_import] == [""]
     assert "DFT" not in {node.op_type for node in graph.graph.node}
-    (found,) = onnxruntime.InferenceSession(file).run(None, {"windows": windows})
+    found, _ = onnxruntime.InferenceSession(file).run(None, {"windows": windows})
     np.testing.assert_allclose(found, model.probabilities(torch.from_numpy(windows)), atol=1e-4)
 
 
@@ -61,11 +62,45 @@ def test_sa_lgcn_on_the_robust_input_exports(machine, small, record, tmp_path):
     assert_exports(model, tmp_path / "model.onnx", windows.astype(np.float32))
 
 
-def test_the_file_stands_alone(model, windows, tmp_path):
+def as_windows(signals):
+    return np.float32([signal[:, :384].reshape(-1, 6, 64) for signal in signals])
+
+
+def test_a_model_of_mixed_rates_filters_in_the_file_too(record, small, tmp_path):
+    signals = [record("ball", 12), record("inner", 12, rate=2000)]
+    model = train(
+        from_arrays(signals, ["a", "b"], sample_rate=[1000, 2000]), "mlp", tmp_path, **small | {"epochs": 2}
+    )
+    session = onnxruntime.InferenceSession(export(model, tmp_path / "model.onnx", scale=0.1).file)
+    # A tone that the common band removes, and which would otherwise change everything.
+    signal = 10 * (record("ball", 3) + 3 * np.sin(2 * np.pi * 0.475 * np.arange(3000)) * np.hanning(3000))
+    moment = model.diagnose(signal, 1000, timeline=True, scale=0.1).timeline[3]
+    shares, unfamiliar = session.run(None, {"windows": as_windows([signal[:, moment.start :]])})
+    assert (moment.reason, unfamiliar.tolist()) == (None, [False])
+    assert shares.max() == pytest.approx(moment.confidence, abs=0.01)
+
+
+def test_the_file_stands_alone_and_knows_what_is_unfamiliar(model, windows, record, tmp_path):
     file = tmp_path / "new/model.onnx"
     assert_exports(model, file, windows)
     assert [path.name for path in file.parent.iterdir()] == ["model.onnx"]
     assert b".py" not in file.read_bytes()
+
+    known, session = record("ball", 0.384), onnxruntime.InferenceSession(file)
+    signals = [
+        known,
+        known + 100,
+        0 * known,
+        known * [[1], [0]],
+        known.clip(-1.2, 1.2),
+        known[::-1],
+        50 * known,
+    ]
+    (flags,) = session.run(["unfamiliar"], {"windows": as_windows(signals)})
+    assert flags.tolist() == [model.diagnose(signal).label == "unfamiliar" for signal in signals]
+    assert flags.tolist() == [False] * 2 + [True] * 5
+    assert session.get_modelmeta().custom_metadata_map["format_version"] == "2"
+
     np.save(tmp_path / "windows.npy", windows[:1])
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['torch', 'faultgraph', 'onnx', 'scipy']))\n"

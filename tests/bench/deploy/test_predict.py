@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from scipy.io import savemat, wavfile
 
 from faultgraph.bench import predict, train
@@ -18,9 +19,9 @@ def test_every_format_rate_and_column_order_gives_the_diagnosis(model, record, w
     write_csv(tmp_path / "plain.csv", signal)
     write_csv(tmp_path / "deep/swapped.csv", np.vstack([signal[::-1], -signal[:1]]), ("Y", "X", "z"))
     write_csv(tmp_path / "fast.csv", record("inner", rate=2560), rate=2560)
-    np.save(tmp_path / "bare.npy", 1e4 + 1e3 * signal)
+    np.save(tmp_path / "bare.npy", 1e4 + signal)
     savemat(tmp_path / "named.mat", {"y": signal[1], "x": signal[0], "fs": 1000})
-    wavfile.write(tmp_path / "sound.wav", 8000, (record("inner", rate=8000).T * 5000).astype(np.int16))
+    wavfile.write(tmp_path / "sound.wav", 8000, record("inner", rate=8000).T.astype(np.float32))
     (tmp_path / "README.txt").write_text("No recording.")
 
     expected, found = model.diagnose(signal, 1000), predict(model, tmp_path)
@@ -75,15 +76,15 @@ def test_the_timeline_in_each_form(cli, saved, record, write_csv, tmp_path, monk
     assert [moment["label"] for moment in entry["timeline"]] == labels
     assert [moment["start"] for moment in entry["timeline"]] == list(range(0, 9 * 768, 768))
     assert entry["timeline"][2]["start_s"] == 0.768
-    assert (entry["label"], entry["unfamiliar_samples"]) == ("outer", 1)
-    assert entry["confidence"] == pytest.approx(5 / 8, abs=0.05)
+    assert (entry["label"], entry["unfamiliar_samples"]) == ("unclear", 1)
+    assert entry["probabilities"]["outer"] == pytest.approx(5 / 8, abs=0.05)
 
     rows = list(csv.DictReader(io.StringIO(cli("predict", saved, file, "--timeline", "--csv")[1])))
     assert [(row["file"], row["label"]) for row in rows] == [(f"'{file}", label) for label in labels]
     (row,) = csv.DictReader(io.StringIO(cli("predict", saved, file, "--csv")[1]))
-    assert (row["label"], float(row["confidence"]), row["samples"]) == ("outer", entry["confidence"], "9")
+    assert (row["label"], float(row["confidence"]), row["samples"]) == ("unclear", 0, "9")
     table = cli("predict", saved, file, "--timeline")[1].splitlines()
-    assert table[2].split()[:4] == [file, "outer", f"{entry['confidence']:.1%}", "9"]
+    assert table[2].split()[:4] == [file, "unclear", "9", "mostly"]
     assert table[7].split()[:5] == ["-", "from", "1.54", "s", "unfamiliar"]
 
 
@@ -106,10 +107,66 @@ def test_a_strange_signal_gets_no_label(model, record, spoil, reason, rate):
     assert reason in diagnosis.reason
 
 
-@pytest.mark.parametrize("gain", [1e-20, 1, 1e20])
-def test_new_recordings_are_familiar_in_any_units(model, record, gain):
-    diagnosis = model.diagnose(gain * record("ball", 100, seed=7))
+@pytest.mark.parametrize(
+    ("gain", "scale"), [(1, 1), (2, 1), (1e-20, 1e20), (1e20, "unknown"), ([[9.81], [1]], [1 / 9.81, 1])]
+)
+def test_new_recordings_are_familiar_in_any_units_that_are_stated(model, record, gain, scale):
+    diagnosis = model.diagnose(gain * record("ball", 100, seed=7), scale=scale)
     assert (diagnosis.label, diagnosis.samples, diagnosis.unfamiliar_samples) == ("ball", 260, 0)
+
+
+@pytest.mark.parametrize("gain", [50, 5, 0.1, [[1], [50]]])
+def test_a_known_signal_at_another_level_gets_no_label(model, record, gain):
+    diagnosis = model.diagnose(gain * record("ball"))
+    assert diagnosis.label == "unfamiliar" and "--scale" in diagnosis.reason
+
+
+def test_a_loud_fault_does_not_make_a_loud_healthy_signal_familiar(record, small, tmp_path):
+    model = train(
+        from_arrays([record("ball", 8), 50 * record("inner", 8)], ["ok", "worn"]), "mlp", tmp_path, **small
+    )
+    labels = [model.diagnose(50 * record(tone, seed=3)).label for tone in ("ball", "inner")]
+    assert labels == ["unfamiliar", "worn"]
+
+
+def test_the_scale_on_the_command_line(cli, saved, record, write_csv, tmp_path):
+    file = write_csv(tmp_path / "mg.csv", 1000 * record("outer"))
+    for scale, label in [
+        ("1", "unfamiliar"),
+        ("0.001", "outer"),
+        ("1e-3,1e-3", "outer"),
+        ("Unknown", "outer"),
+    ]:
+        assert json.loads(cli("predict", saved, file, "--scale", scale, "--json")[1])[0]["label"] == label
+    for scale in ["0", "g", "nan", "1,2,3"]:
+        status, _, error = cli("predict", saved, file, "--scale", scale)
+        assert status == 2 and "must be a positive number" in error
+
+
+@pytest.mark.parametrize(
+    ("samples", "first", "stop"), [(10, 0, 2), (5, 4, 5), (11.8, 4.5, 6.86), (4.9, 4, 4.9), (100, 50, 56)]
+)
+@pytest.mark.parametrize(("other", "gain", "named"), [("inner", 1, "inner"), ("ball", 20, "unfamiliar")])
+def test_a_recording_that_is_partly_faulty_gets_no_plain_label(
+    model, record, samples, first, stop, other, gain, named
+):
+    signal, part = (
+        record("ball", 40)[:, : round(samples * SAMPLE)],
+        slice(round(first * SAMPLE), round(stop * SAMPLE)),
+    )
+    assert model.diagnose(signal).label == "ball"
+    signal[:, part] = gain * record(other, 40, seed=2)[:, part]
+    diagnosis = model.diagnose(signal)
+    assert (diagnosis.label, diagnosis.confidence) == ("unclear", 0)
+    assert diagnosis.reason.startswith("mostly ball, but")
+    assert named in diagnosis.reason or first % 1  # a sample that straddles the change may be either
+
+
+def test_one_odd_sample_among_many_changes_no_label(model, record):
+    signal = record("ball", 8)
+    signal[:, SAMPLE : 2 * SAMPLE] = 0
+    diagnosis = model.diagnose(signal)
+    assert (diagnosis.label, diagnosis.unfamiliar_samples) == ("ball", 1)
 
 
 def test_noise_is_familiar_to_a_model_that_was_trained_with_it(machine, small, record, tmp_path):
@@ -131,12 +188,18 @@ def test_bad_arrays(model, record):
             model.diagnose(signal)
 
 
-def test_a_rate_is_not_guessed_when_training_had_several(record, small, tmp_path):
-    signals = [record("ball", 8)[0], record("inner", 8, rate=2000)[0]]
-    model = train(from_arrays(signals, ["ball", "inner"], sample_rate=[1000, 2000]), "mlp", tmp_path, **small)
+def test_a_model_of_mixed_rates_treats_a_signal_as_its_training_data(record, small, tmp_path):
+    signals, rates = [record("ball", 8)[0], record("inner", 8, rate=2000)[0]], [1000, 2000]
+    dataset = from_arrays(signals, ["ball", "inner"], sample_rate=rates)
+    model = train(dataset, "mlp", tmp_path, **small | {"epochs": 2})
     with pytest.raises(DataError, match="1000 Hz, 2000 Hz"):
         model.diagnose(signals[1])
-    assert model.diagnose(signals[1], 2000).label == "inner"
+    for signal, rate, recording in zip(signals, rates, dataset.recordings, strict=True):
+        diagnosis = model.diagnose(signal, rate)
+        expected = model.probabilities(torch.tensor(recording.samples[0, : 20 * SAMPLE]).view(20, 1, 6, 64))
+        assert diagnosis.unfamiliar_samples == 0
+        assert [*diagnosis.probabilities.values()] == pytest.approx(expected.mean(0).tolist(), abs=1e-6)
+    assert "clipped" in model.diagnose(signals[0].clip(-1.2, 1.2), 1000).reason
 
 
 def test_files_are_read_as_their_manifest_says(record, small, write_csv, tmp_path):

@@ -1,5 +1,7 @@
 import json
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -50,7 +52,7 @@ DAMAGE = {
     "differ in name or shape": edited(lambda card: card["classes"].pop()),
     "other logits": edited(lambda card: card["model"]["settings"].update(graph="none")),
     "not installed here": edited(lambda card: card["model"].update(name="gin_2030")),
-    "format version 2": edited(lambda card: card.update(version=2, classes={"a": "new layout"})),
+    "format version 3": edited(lambda card: card.update(version=3, classes={"a": "new layout"})),
 }
 
 
@@ -60,6 +62,21 @@ def test_a_damaged_or_newer_folder_gets_one_clear_error(cli, copy, cause):
     status, out, error = cli("predict", copy, "any.csv")
     assert (status, out, error.count("\n")) == (2, "", 1)
     assert cause in error and str(copy) in error
+
+
+@pytest.mark.parametrize(
+    ("tone", "rate", "label", "worn"),
+    [(100, 1000, "healthy", 0.3887181), (300, 2500, "worn", 0.7706052), (300, 4000, "worn", 0.7829379)],
+)
+def test_a_released_model_of_mixed_rates_keeps_its_predictions(tone, rate, label, worn, caplog):
+    """The expected values are what faultgraph 0.1.0 gave, through its own filter."""
+    signal = np.sin(2 * np.pi * tone * np.arange(2 * rate) / rate) + np.random.default_rng(5).normal(
+        0, 0.5, 2 * rate
+    )
+    diagnosis = load_model(Path(__file__).with_name("v1_mixed_rates")).diagnose(signal, rate)
+    assert (diagnosis.label, diagnosis.samples, diagnosis.unfamiliar_samples) == (label, 5, 0)
+    assert diagnosis.probabilities["worn"] == pytest.approx(worn, abs=1e-6)
+    assert "cannot tell a change of level" in caplog.text
 
 
 def test_a_folder_without_a_model(tmp_path):

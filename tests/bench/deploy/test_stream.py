@@ -15,15 +15,16 @@ from faultgraph.datasets.readers import rows
 @given(st.integers(900, 4000), st.sampled_from([1000, 1600, 4000, 2205]), st.integers(32, 200))
 def test_batches_hold_the_points_that_training_would_read(points, rate, length):
     signal = np.random.default_rng(points).normal(3, 1, (2, points)).astype(np.float32)
-    expected = from_arrays([signal, signal], ["a", "b"], sample_rate=[rate, 1000]).recordings[0].samples
+    expected = from_arrays([signal] * 3, [*"abc"], sample_rate=[rate, 1000, 2000]).recordings[0].samples
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(resampling, "BLOCK", 700)
         patch.setattr(stream, "BATCH_POINTS", 500)
-        batches = list(stream.batches(signal, rate, 1000, length))
-    found = np.hstack([sample for batch in batches for sample in batch.signals])
+        batches = list(stream.batches(signal, rate, 1000, length, band_limited=True))
+    found = np.hstack([sample for batch in batches if batch.new == 1 for sample in batch.signals])
     assert found.shape[1] == expected.shape[1] // length * length
     np.testing.assert_allclose(found, expected[:, : found.shape[1]], atol=1e-6)
-    assert batches[-1].edges[-1] == round(found.shape[1] * rate / 1000)
+    np.testing.assert_allclose(batches[-1].signals[-1], expected[:, -length:], atol=1e-6)
+    assert batches[-1].starts[-1] + batches[-1].span == pytest.approx(expected.shape[1] * rate / 1000)
 
 
 @pytest.fixture
