@@ -41,18 +41,17 @@ def answers(scenario: Scenario) -> list[Answer]:
     if scenario.ranked[0].failed:
         return [Answer("Which model leads?", "None.", "Every model has failed runs.")]
     harder = corrupted(scenario)
-    return [
-        Answer(f"Which model leads{' on clean data' * bool(harder)}?", *_leader(scenario)),
+    found = [
+        Answer(f"Which model leads{' on clean data' if harder else ''}?", *_leader(scenario)),
         Answer("Which differences does the evidence support?", *_evidence(scenario)),
         Answer("Did the graph help?", *_graph(scenario), _graph_left_out(scenario)),
-        *([Answer("Did the training methods help?", *_methods(scenario))] if with_methods(scenario) else []),
         Answer("Does level alone solve the data?", *_level(scenario)),
-        *(
-            [Answer("Does the leader stay ahead on corrupted data?", *_robustness(scenario, harder))]
-            if harder
-            else []
-        ),
     ]
+    if with_methods(scenario):
+        found.append(Answer("Did the training methods help?", *_methods(scenario)))
+    if harder:
+        found.append(Answer("Does the leader stay ahead on corrupted data?", *_robustness(scenario, harder)))
+    return found
 
 
 def _leader(scenario: Scenario) -> tuple[str, str]:
@@ -82,7 +81,7 @@ def _extent(scenario: Scenario) -> str:
 def _evidence(scenario: Scenario) -> tuple[str, str]:
     if sum(not contender.failed for contender in scenario.contenders) < 2:
         return "None to test.", "Only one model has a result."
-    if len(scenario.seeds) < 2:
+    if (seeds := len(scenario.seeds)) < 2:
         return "None.", "One seed cannot tell a better model from a lucky one; run more with --seeds."
     question = against_reference(scenario)
     better, worse, unclear = map(question.judged, ("better", "worse", NOT_ENOUGH_EVIDENCE))
@@ -92,15 +91,9 @@ def _evidence(scenario: Scenario) -> tuple[str, str]:
     gap = max((abs(question.answers[contender].difference) for contender in unclear), default=0)
     if too_small := too_small_to_rank(scenario.results, scenario.numbers):
         detail.append(too_small)
-    elif (
-        gap >= LARGE_GAP
-        and len(scenario.seeds) < USUAL_SEEDS
-        and question.reference.accuracy.unit not in HELD_OUT.values()
-    ):
-        detail.append(
-            f"With {len(scenario.seeds)} seeds, even a gap of {100 * gap:.0f} points can stay in doubt; "
-            f"run {USUAL_SEEDS} or more."
-        )
+    elif gap >= LARGE_GAP and seeds < USUAL_SEEDS and scenario.first.split not in HELD_OUT:
+        doubt = f"even a gap of {100 * gap:.0f} points can stay in doubt"
+        detail.append(f"With {seeds} seeds, {doubt}; run {USUAL_SEEDS} or more.")
     role, others = "baseline" if named_baseline(scenario) else "leader", len(better + worse + unclear)
     beats = f"beats {len(worse) or 'none'} of {count(others, 'other model')}"
     loses = f" and loses to {len(better)}" if better else ""
@@ -116,10 +109,7 @@ def _graph(scenario: Scenario) -> tuple[str, str]:
         if (known := {c: answer for c, answer in question.answers.items() if uses_graph(c)})
     ]
     if not questions:
-        return (
-            "Not tested.",
-            "Add the graph-free control, mlp, with the graph models' input, recipe and method.",
-        )
+        return "Not tested.", "Add the graph-free control, mlp, with the same input, recipe and method."
     detail, finished = [], 0
     for question in questions:
         control = question.reference
@@ -135,15 +125,12 @@ def _graph(scenario: Scenario) -> tuple[str, str]:
     better, worse = _better_and_worse(questions)
     if worse:
         detail.append(f"Worse than the control: {_names(worse)}.")
+    short = "No." if len(worse) == finished else "Not enough evidence that it did."
     if better:
         beats = f"{_names(better)} beat{'s' * (len(better) == 1)} the control"
-        return (
-            f"In part: {beats}, but {count(len(worse), 'model does', 'models do')} worse."
-            if worse
-            else f"Yes: {beats}.",
-            " ".join(detail),
-        )
-    return "No." if len(worse) == finished else "Not enough evidence that it did.", " ".join(detail)
+        losers = count(len(worse), "model does", "models do")
+        short = f"In part: {beats}, but {losers} worse." if worse else f"Yes: {beats}."
+    return short, " ".join(detail)
 
 
 def _graph_left_out(scenario: Scenario) -> str:
