@@ -137,11 +137,13 @@ def _draw_sample(
     axes = framed(sheet.place(_LEFT, _TOP + _GRAPH, _WIDTH, _SIGNAL))
     values = _extremes(signal.astype(float))
     axes.plot((np.arange(len(values)) + 0.5) * nodes / len(values), values, color="#333333", linewidth=0.3)
-    for node in np.flatnonzero(weights).tolist() if _node_meaning(contender, nodes) in _STRETCHES else []:
+    stretches = _node_meaning(contender, nodes) in _STRETCHES
+    for node in np.flatnonzero(weights).tolist() if stretches else []:
         axes.axvspan(node, node + 1, facecolor=colour, alpha=0.4 * float(weights[node]), linewidth=0)
     axes.set_xlim(0, nodes)
     sheet.write(_LEFT - 0.05, _TOP + 0.7 * _GRAPH, "Graph", size=SMALL, ha="right", va="center")
-    sheet.write(_LEFT - 0.05, _TOP + _GRAPH + _SIGNAL / 2, "Signal", size=SMALL, ha="right", va="center")
+    name = "Signal" if stretches else "Signal, of which\nevery node\nsees all"
+    sheet.write(_LEFT - 0.05, _TOP + _GRAPH + _SIGNAL / 2, name, size=SMALL, ha="right", va="center")
 
 
 def _arcs(adjacency: NDArray[Any]) -> LineCollection:

@@ -15,6 +15,7 @@ from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.contents import Contents
 from faultgraph.bench.report.drawing import figure_labels
 from faultgraph.bench.report.figures.accuracy import series_plot
+from faultgraph.bench.report.figures.attention import kept_nodes_plot
 from faultgraph.bench.report.figures.curves import all_curves_plot, curves_plot
 from faultgraph.bench.report.figures.heat_maps import sweep_maps
 from faultgraph.bench.report.figures.matrices import confusion_plot, transfer_plot
@@ -147,6 +148,16 @@ def test_curves_do_without_a_validation_side(make_study):
     with figure_style([]):
         for plot, lines in [(curves_plot(showcase, showcase.models[0]), 1), (all_curves_plot(showcase), 2)]:
             assert [len(axes.lines) for axes in plot.sheet.figure.axes] == [lines, lines]
+
+
+def test_nodes_that_are_bands_shade_no_stretch_of_the_signal(make_study, monkeypatch):
+    results = make_study({("sa_lgcn", "input=orders"): 0.9}, nodes=19, seeds=1)
+    results.record(0).arrays["example/signal"] = np.ones((10, 64))
+    showcase = Showcase(scenarios_of(results)[0], Choices())
+    with figure_style([]):
+        plot = kept_nodes_plot(showcase, showcase.models[0])
+        assert misplaced(plot, monkeypatch) == []
+    assert not plot.sheet.figure.axes[1].patches
 
 
 def test_a_model_keeps_its_own_look_in_every_scenario(crowded):
