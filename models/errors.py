@@ -8,7 +8,7 @@ MAX_LINES = 8
 
 
 class ModelError(ValueError):
-    """The message names the model or setting at fault, and the cure."""
+    """A fault in a model or its settings. The message names it, and the cure."""
 
 
 def describe(error: BaseException, file: Path) -> str:

@@ -67,7 +67,8 @@ class CheckedMethod:
             x, labels, domains, x[:SAMPLES], labels[:SAMPLES], target, recipe, CPU, embeddings
         )
 
-        untouched, pulls = {name: each for name, each in method.named_parameters() if each.requires_grad}, []
+        untouched = {name: each for name, each in method.named_parameters() if each.requires_grad}
+        pulls: list[bool] = []
 
         def watched_loss(batch: Batch) -> Tensor:
             loss = self.kind.loss(method, batch)

@@ -73,6 +73,7 @@ def run_checks(model: str | ModelSpec | Callable[..., Any], /, **settings: Any) 
     these, it is the first. A method that is given in place of the model trains a small `gcn`.
     """
     spec = None if model in list_methods() else find_model(model)
+    kind: type[Method] | None
     if spec is None or (isinstance(spec.builder, type) and issubclass(spec.builder, Method)):
         kind = find_method(model if spec is None else spec.builder)
         name, checks = str(model) if spec is None else spec.name, {}
@@ -116,9 +117,9 @@ def _small_gcn(in_features: int, num_classes: int) -> nn.Module:
 
 
 def _features(spec: ModelSpec, settings: Mapping[str, Any]) -> Features:
-    shape = validate_settings(create_features, settings, "the input") | (
-        {"input": spec.input} if spec.input else {}
-    )
+    shape = validate_settings(create_features, settings, "the input")
+    if spec.input is not None:
+        shape["input"] = spec.input
     sizes = settings_of(create_features) | shape
     parse(Protocol(), {"nodes": sizes["nodes"]})  # a study's limit
     if (points := sizes["channels"] * sizes["nodes"] * sizes["window"]) > MAX_POINTS:
@@ -149,7 +150,7 @@ def _explain(error: Exception, file: Path) -> str:
 
 @contextmanager
 def _generators_restored() -> Iterator[None]:
-    """The checks seed the global generators, which belong to the caller."""
+    """Restores the caller's global generators, which the checks seed."""
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
     try:
         with torch.random.fork_rng(devices=[]):

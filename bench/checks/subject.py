@@ -72,7 +72,7 @@ class CheckedModel:
 
     @cached_property
     def trained(self) -> ModelTraining:
-        """Most faults hide at initialisation, so the checks share one network that has fitted the batch."""
+        """A network that has fitted the batch. The checks share it, since most faults hide until then."""
         network = self.build()
         untouched = {name: each for name, each in network.model.named_parameters() if each.requires_grad}
         if not untouched:

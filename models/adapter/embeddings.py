@@ -34,7 +34,7 @@ def record_embeddings(model: nn.Module, batch: int, trace: Trace) -> Iterator[No
 
 
 class FinalEmbedding(ExitStack):
-    """While open, it watches for a model's embedding.
+    """A context that catches a model's embedding as the model runs.
 
     That is the output of the layer which the model's `embedding_layer` names. Without one, it is the input of
     the last layer that maps to the classes, or failing that, of the last linear layer.
@@ -47,7 +47,7 @@ class FinalEmbedding(ExitStack):
         layers = dict(model.named_modules())
         if (name := getattr(model, "embedding_layer", None)) is None:
             for layer in layers.values():
-                if any(each.ndim > 1 for each in layer.parameters(recurse=False)):
+                if isinstance(layer, nn.Linear) or (layer is not model and _is_one_map(layer)):
                     self.enter_context(layer.register_forward_hook(self._see_input))
         elif name in layers:
             self.enter_context(layers[name].register_forward_hook(self._see_output))
@@ -67,6 +67,12 @@ class FinalEmbedding(ExitStack):
         if to_classes or (isinstance(layer, nn.Linear) and not self.to_classes):
             features = [each for each in inputs if isinstance(each, Tensor) and each.is_floating_point()]
             self.seen, self.to_classes = (features, layer), to_classes
+
+
+def _is_one_map(layer: nn.Module) -> bool:
+    """Whether a layer has weight matrices, and no layer inside it has: a convolution, say, but no encoder."""
+    matrices = [name for name, each in layer.named_parameters() if each.ndim > 1]
+    return bool(matrices) and not any("." in name for name in matrices)
 
 
 def _per_sample(values: Any, layer: nn.Module, batch: int) -> Tensor | None:

@@ -25,7 +25,7 @@ class Estimator:
         return self
 
     def predict_proba(self, x: np.ndarray) -> np.ndarray:
-        """`[batch, classes]`, with 0 for a class that training did not have."""
+        """Probabilities, `[batch, classes]`, with 0 for a class that training did not have."""
         probabilities = np.zeros((len(x), self.num_classes))
         probabilities[:, self.model.classes_] = self.model.predict_proba(self._input(x))
         return probabilities

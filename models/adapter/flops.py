@@ -5,7 +5,7 @@ A multiplication with its addition counts as two. Operations on single elements 
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -36,6 +36,8 @@ _KERNEL_FLOPS = {
 
 
 class FlopCounter(DispatchMode):
+    """A mode that adds the operations of each operator to `total`."""
+
     total = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -49,17 +51,17 @@ class FlopCounter(DispatchMode):
 
 @contextmanager
 def counting_flops() -> Iterator[FlopCounter]:
-    """torch has no formula for its fused attention and recurrent layers, so they run as plain products."""
-    backends: list[Any] = [torch.backends.mkldnn, torch.backends.cudnn]
-    enabled, fast_attention = [each.enabled for each in backends], torch.backends.mha.get_fastpath_enabled()
+    """A context with a counter. In it, layers that torch fuses and has no formula for run unfused."""
+    mkldnn, cudnn, mha = cast(list[Any], [torch.backends.mkldnn, torch.backends.cudnn, torch.backends.mha])
+    before = mkldnn.enabled, cudnn.enabled, mha.get_fastpath_enabled()
+    mkldnn.enabled = cudnn.enabled = False
+    mha.set_fastpath_enabled(False)
     try:
-        torch.backends.mkldnn.enabled = torch.backends.cudnn.enabled = False  # type: ignore[assignment]
-        torch.backends.mha.set_fastpath_enabled(False)
         with sdpa_kernel(SDPBackend.MATH), FlopCounter() as counter:
             yield counter
     finally:
-        backends[0].enabled, backends[1].enabled = enabled
-        torch.backends.mha.set_fastpath_enabled(fast_attention)
+        mkldnn.enabled, cudnn.enabled = before[:2]
+        mha.set_fastpath_enabled(before[2])
 
 
 @torch.no_grad()

@@ -30,7 +30,7 @@ from faultgraph.models.interface.forms import (
 
 
 class Layout(NamedTuple):
-    """The packed features of one sample, `[nodes, width]`. A model of windows sees `sensors` as channels."""
+    """The shape of a sample's features, `[nodes, width]`. A model of windows sees `sensors` as channels."""
 
     nodes: int
     width: int
@@ -97,7 +97,7 @@ class Network(nn.Module):
             return calls_graph_library(self.try_out) or None
 
     def forward(self, x: Tensor, adjacency: Tensor | None = None, trace: Trace | None = None) -> Output:
-        """`adjacency` replaces the graph that would be built."""
+        """The logits and any loss term. `adjacency` replaces the graph that would be built."""
         built_in = self.convention.form == "built-in"
         if built_in and isinstance(self.model, GraphModel):
             if adjacency is None:
@@ -206,7 +206,7 @@ def build_network(
 
 
 def _build(spec: ModelSpec, layout: Layout, num_classes: int, settings: Mapping[str, Any]) -> Network:
-    """Where a user's `forward` does not show its form, the usual one is tried first."""
+    """A new network. Where a user's `forward` does not show its form, the usual one is tried first."""
 
     def wrap(first: int, sensors: int) -> Network:
         model = spec.build(first, num_classes, settings, num_nodes=layout.nodes, num_sensors=sensors)
@@ -243,7 +243,7 @@ def _build(spec: ModelSpec, layout: Layout, num_classes: int, settings: Mapping[
 
 
 def _confirm_sizes(spec: ModelSpec, layout: Layout, num_classes: int, settings: Mapping[str, Any]) -> None:
-    """With another value for a guessed parameter, the model must take or give that other size."""
+    """Refuses a model unless another value for a guessed parameter changes the size that it should."""
     inputs, classes, guessed = spec.sizes
     confirmed = classes not in guessed or _runs(_build(spec, layout, num_classes + 1, settings))
     if confirmed and inputs in guessed:
@@ -277,5 +277,5 @@ def _is_lazy(network: Network) -> bool:
 
 
 def default_k(usual: int, nodes: int) -> int:
-    """Where nobody chose k and graphs are too small for the usual one, each node takes all others."""
+    """The k of a model that was given none: the usual one or, in smaller graphs, all other nodes."""
     return min(usual, nodes - 1) if nodes > 1 else usual

@@ -30,13 +30,14 @@ def build_from_global_seed(build: Callable[[], Built]) -> Built:
 
 
 def same_weights(first: nn.Module, second: nn.Module) -> bool:
-    """Whether two networks have parameters, and all are equal. For two seeds, that makes them one start."""
+    """Whether two networks have the same weight matrices. Biases that differ make no other start."""
     pairs = list(zip(first.parameters(), second.parameters(), strict=False))
+    pairs = [pair for pair in pairs if pair[0].ndim > 1] or pairs
     return bool(pairs) and all(torch.equal(*pair) for pair in pairs)
 
 
 class _MixedSeeds(TorchFunctionMode):
-    """Before each torch call, a generator that the model has seeded gets the caller's state mixed in."""
+    """A mode that, before each torch call, mixes the caller's state into a generator that was reseeded."""
 
     def __init__(self) -> None:
         self.salt = xxhash.xxh3_64_intdigest(torch.get_rng_state().numpy())  # type: ignore[arg-type]

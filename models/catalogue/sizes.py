@@ -27,7 +27,7 @@ RENAME_ADVICE = (
 
 
 class Sizes(NamedTuple):
-    """The parameters' names. A model whose layers are lazy or fixed may have none for its input."""
+    """The names of the parameters that get the sizes. A model with lazy layers may have no `inputs`."""
 
     inputs: str | None
     classes: str
@@ -39,7 +39,7 @@ class Sizes(NamedTuple):
 
 
 def find_sizes(model: str, defaults: Mapping[str, Any]) -> Sizes:
-    """By name or, for names that say nothing, by their place in `(in_features, num_classes)`."""
+    """A constructor's size parameters, by name or else by their place in `(in_features, num_classes)`."""
     names = [
         name
         for name, default in defaults.items()

@@ -142,7 +142,7 @@ class ModelSpec:
 
 @contextmanager
 def _within_size_limit(model: str) -> Iterator[None]:
-    """A layer registers its weights before it fills them, so the one too many costs no memory."""
+    """Refuses a model with too many parameters, as a layer registers them and before it fills them."""
     total = 0
 
     def count(module: nn.Module, name: str, parameter: nn.Parameter) -> None:

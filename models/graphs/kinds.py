@@ -26,7 +26,7 @@ class GraphSettings:
 
 
 class GraphBuilder(nn.Module):
-    """`[graphs, nodes, features]` to a symmetric adjacency without self-loops, constant for autograd.
+    """A layer that builds each sample's adjacency: symmetric, without self-loops, constant for autograd.
 
     knn       each node's k nearest others
     cosine    the same by cosine similarity: knn on nodes of unit length

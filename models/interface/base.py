@@ -34,7 +34,7 @@ class Model(nn.Module):
 
 
 class GraphModel(Model):
-    """Called as `model(x)`, which builds its own graph, `model(adjacency, x)` or `model(dgl_graph, x)`."""
+    """A graph network: `model(x)` builds the graph, and `model(adjacency or dgl_graph, x)` takes it."""
 
     def __init__(self, in_features: int, settings: GraphSettings) -> None:
         super().__init__(in_features)
@@ -67,7 +67,7 @@ class GraphModel(Model):
 
 
 class WindowModel(Model):
-    """Judges each window alone, with its sensors as channels. A call averages the windows' logits."""
+    """A network that judges each window alone, with sensors as channels. A call averages their logits."""
 
     def __init__(self, in_features: int, num_sensors: int, shortest: int) -> None:
         super().__init__(in_features)

@@ -50,7 +50,7 @@ class Convention:
 
     @classmethod
     def of(cls, model: nn.Module | type[nn.Module], settings: Collection[str] = ()) -> "Convention":
-        """From the attribute `graph_format` or, without one, from the parameters of `forward`."""
+        """A model's convention, from its attribute `graph_format` or, without one, from its `forward`."""
         kind = model if isinstance(model, type) else type(model)
         # A user's subclass of a built-in network that has a forward of its own must be called through that.
         if kind.forward in (GraphModel.forward, WindowModel.forward):

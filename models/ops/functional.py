@@ -80,7 +80,7 @@ def _has_kernel(x: Tensor) -> bool:
 
 
 def _needs_reference(x: Tensor) -> bool:
-    """An exported program must run without this package, and torch's transforms know plain torch only."""
+    """Whether plain torch must run: exports may not need this package, and transforms know no kernel."""
     if not _has_kernel(x):
         return True
     if torch.compiler.is_compiling():

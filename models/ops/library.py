@@ -16,7 +16,7 @@ _library = torch.library.Library("faultgraph", "DEF")
 
 
 def _check(signal: Tensor, matrix: Tensor | None = None) -> None:
-    """The kernel trusts its addresses, and anybody can call an operator."""
+    """Checks an operator's tensors, since anybody can call one and the kernel trusts its addresses."""
     checks.check_features(signal)
     if matrix is not None:
         checks.check_adjacency(matrix, signal)

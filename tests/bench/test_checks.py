@@ -86,7 +86,7 @@ class FromNumPy(Sound):
     def __init__(self, in_features, num_classes):
         super().__init__(in_features, num_classes)
         generator = np.random.default_rng(0)
-        for weight in self.parameters():
+        for weight in (self.first.weight, self.last.weight):
             weight.data = torch.tensor(generator.normal(0, 0.1, weight.shape)).float()
 
 

@@ -71,7 +71,7 @@ class Case:
 
     @property
     def bytes_moved(self) -> int:
-        """Each input read once and each output written once."""
+        """The bytes of reading each input once and writing each output once."""
         graphs, nodes, features, order = self.shape
         basis = 0 if self.operator == "knn_graph" else (order + 1) * features
         return 4 * graphs * nodes * (features + nodes + basis)
@@ -87,7 +87,7 @@ class CaseFilter:
 
     @classmethod
     def parse(cls, text: str) -> "CaseFilter":
-        """From a list of words; a kind that none of them names is left whole."""
+        """The filter for a list of words; a kind that none of them names is left whole."""
         words = set(text.lower().replace(",", " ").split())
         kinds = (OPERATORS, DIRECTIONS, CONTENDERS)
         if unknown := words.difference(*kinds):

@@ -16,7 +16,7 @@ from faultgraph.models import ops, torch_private
 
 
 class UnavailableError(Exception):
-    """This contender cannot run here."""
+    """The error for an implementation that cannot run on this machine."""
 
 
 class CaseInputs:

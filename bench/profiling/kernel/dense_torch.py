@@ -11,7 +11,7 @@ from faultgraph.models.ops import reference
 
 
 def gaussian_adjacency(squared: Tensor, neighbours: Tensor) -> Tensor:
-    """From each node's k squared distances and neighbours, both [graphs, nodes, k]."""
+    """The adjacency from each node's k squared distances and neighbours, both [graphs, nodes, k]."""
     width = squared.sqrt().mean((1, 2), keepdim=True)
     weights = squared.new_zeros(*squared.shape[:2], squared.shape[1])
     weights.scatter_(2, neighbours, torch.exp(squared * (-0.5 / width.square())))
@@ -26,7 +26,7 @@ def largest_eigenvalue(laplacian: Tensor) -> Tensor:
 
 
 def largest_by_squaring(laplacian: Tensor) -> Tensor:
-    """From L^65536, rescaled only as often as float32 needs."""
+    """lambda_max from L^65536, which is rescaled only as often as float32 needs."""
     power = laplacian
     for _ in range(8):
         power = power / torch.linalg.matrix_norm(power, keepdim=True)

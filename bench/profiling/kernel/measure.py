@@ -35,7 +35,7 @@ class KernelMeasurement:
         return self.wall[name].median_ms / self.wall["ours"].median_ms
 
     def gigabytes_per_second(self, contender: str) -> float:
-        """Of the bytes that must move, whatever the contender really moves."""
+        """The rate for the bytes that must move, whatever the contender really moves."""
         return self.case.bytes_moved / (self.flushed or self.wall)[contender].median_ms / 1e6
 
 
@@ -61,7 +61,7 @@ class Profiler:
         return measurement
 
     def call_once(self, case: Case) -> list[str]:
-        """For an outside profiler: one call of each contender, on a GPU inside a profiled range."""
+        """Calls each contender once for an outside profiler, on a GPU inside a profiled range."""
         calls = self._calls(CaseInputs(case, self.device))
         for call in calls.values():
             if self.device.type == "cuda":

@@ -55,7 +55,7 @@ def profile_models(
     subjects = find_subjects({**(settings or {}), "models": models}, channels, classes)
     hardware, folder = use_device(device), Path(out) if out else None
     for subject in subjects:
-        with _blaming(subject):
+        with _explaining_errors(subject):
             require_room(subject, sizes[-1], hardware)
     if folder:
         require_writable(folder)
@@ -64,7 +64,7 @@ def profile_models(
     with conditions(hardware, threads) as environment:
         show(describe(environment))
         for subject in subjects:
-            with _blaming(subject):
+            with _explaining_errors(subject):
                 measured = [measure(work, seconds) for work in _workloads(subject, sizes, hardware)]
             show(f"\n{report.model_text(measured)}")
             rows += report.as_rows(measured)
@@ -93,8 +93,8 @@ def _workloads(subject: ProfiledModel, sizes: Sequence[int], device: torch.devic
 
 
 @contextmanager
-def _blaming(subject: ProfiledModel) -> Iterator[None]:
-    """An error in a user's model becomes one line that names its place."""
+def _explaining_errors(subject: ProfiledModel) -> Iterator[None]:
+    """Turns an error in a user's model into one line that names its place."""
     try:
         yield
     except (UsageError, errors.ModelError, OSError):

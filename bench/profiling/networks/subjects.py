@@ -37,7 +37,7 @@ class ProfiledModel:
 
 
 def find_subjects(changes: dict[str, Any], channels: int, classes: int) -> list[ProfiledModel]:
-    """`changes` are read as in a study: a plain key is for every model that has it, and a list is swept."""
+    """The models to profile, from settings that are read as in a study: a list is swept."""
     study = Study().override(**changes)
     models = Models(study)
     known = {*SETTINGS, *(key for model in models.models.values() for key in model.value.settings)}

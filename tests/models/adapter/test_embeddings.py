@@ -1,6 +1,7 @@
 import pytest
 import torch
 from torch import nn
+from torch.nn.utils.parametrizations import weight_norm
 
 from faultgraph.models import ModelError, build_network, create_features, dgl, find_model, list_models
 
@@ -29,11 +30,12 @@ def test_a_built_in_embedding_is_what_its_classifier_reads(name):
 class WithDecoder(nn.Module):
     def __init__(self, in_features, num_classes):
         super().__init__()
-        self.head, self.norm = nn.Linear(8, num_classes), nn.LayerNorm(num_classes)
+        self.position = nn.Parameter(torch.zeros(6, 1))
+        self.head, self.norm = weight_norm(nn.Linear(8, num_classes)), nn.LayerNorm(num_classes)
         self.encoder, self.decoder = nn.Linear(in_features, 8), nn.Linear(5, in_features)
 
     def forward(self, x):
-        hidden = self.encoder(x).relu()
+        hidden = self.encoder(x + self.position).relu()
         return self.norm(self.head(hidden)), (self.decoder(hidden[..., :5]) - x).square().mean()
 
 
@@ -67,7 +69,7 @@ def test_a_model_without_layers_is_told_what_to_add():
     class Bare(nn.Module):
         def __init__(self, in_features, num_classes):
             super().__init__()
-            self.scale = nn.Parameter(torch.ones(num_classes))
+            self.scale = nn.Parameter(torch.ones(1, num_classes))
 
         def forward(self, x):
             return x[..., :3] * self.scale

@@ -159,7 +159,7 @@ def test_a_file_may_register_its_model_and_be_edited(tmp_path):
         ("", ":Nett", "Did you mean 'Net'"),
         ("", "", r"after a colon: .*net.py:Net"),
         ("", ":nn", "not an object of type module"),
-        ("", ".missing.py:Net", "Cannot read the model file"),
+        ("", ".missing.py:Net", "Cannot read .*missing.py: No such file"),
         ("1 / 0", ":Net", r"ZeroDivisionError: division by zero \(net.py, line 3\)"),
         ("def (", ":Net", "SyntaxError.*line 3"),
         ("raise SystemExit(2)", ":Net", "SystemExit"),
