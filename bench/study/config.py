@@ -23,6 +23,7 @@ from faultgraph.datasets import load_dataset
 from faultgraph.datasets.classes import regroup
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.rigs import join_rigs, window_for_turns
+from faultgraph.datasets.sources.assembly import samples_that_fit
 from faultgraph.datasets.splits import Protocol
 from faultgraph.models.inputs.registry import find_input
 from faultgraph.models.settings import unknown_name
@@ -129,8 +130,6 @@ def fitted_protocol(
     if "window" in given:
         return protocol
     if dataset.windowed and "nodes" not in given:
-        from faultgraph.datasets.sources.assembly import samples_that_fit
-
         window, nodes = samples_that_fit(min(recording.length for recording in dataset.recordings))
         return replace(protocol, window=window, nodes=nodes)
     if protocol.split == "rig" or any("speed_rpm" in find_input(name).reads for name in inputs):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from faultgraph.bench.inspection.traps import result_traps
 from faultgraph.bench.results.manifest import DatasetInfo, ModelInfo, Row
 from faultgraph.bench.study.plan import Plan, Trial
 from faultgraph.bench.study.study import plain
@@ -120,6 +121,7 @@ def dataset_info(plan: Plan, name: str, remarks: list[str]) -> DatasetInfo:
         simulated=dataset.simulated,
         citation=dataset.citation,
         fingerprint=dataset.fingerprint,
+        traps=list(dict.fromkeys(trap for split in splits for trap in result_traps(dataset, split))),
         notes=list(dict.fromkeys(notes + remarks)),
         specimens=specimens if "specimen" in splits else {},
         rigs={key: str(r.rig) for key, r in recordings.items()} if "rig" in splits else {},

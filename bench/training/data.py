@@ -12,6 +12,7 @@ from faultgraph.bench.training.inference import embed
 from faultgraph.bench.training.inputs import Inputs, Prepared, Variants, prepare
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.samples import Samples
+from faultgraph.datasets.simulators.bearings import random_bearings
 from faultgraph.models.adapter.network import Network
 from faultgraph.models.methods.base import Method, TrainingData
 
@@ -82,9 +83,7 @@ def _simulated(
     count: int, rate: float | None, classes: tuple[str, ...], inputs: Inputs, device: torch.device
 ) -> tuple[Prepared, Tensor]:
     """The features and labels of simulated bearings. They are the same for all seeds, and so made once."""
-    from faultgraph.datasets.simulators.bearings import random_bearings
-
     length = inputs.window * inputs.nodes
-    dataset = random_bearings(count, length, rate, 0, classes)
+    dataset = random_bearings(count, length, rate, 0, classes, inputs.channels)
     samples = Samples(np.arange(count), np.zeros(count, np.int64), length)
     return prepare(dataset, samples, inputs, device), torch.from_numpy(samples.labels(dataset))

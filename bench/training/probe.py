@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 
 from faultgraph.bench.results.records import Record
@@ -9,6 +10,7 @@ from faultgraph.bench.timing import time_call
 from faultgraph.bench.training.fit import Context, Fit
 from faultgraph.bench.training.inputs import prepare, require_room
 from faultgraph.bench.training.step import Step
+from faultgraph.datasets.simulators.bearings import bearing_states
 from faultgraph.models.adapter.network import Network
 from faultgraph.models.errors import ModelError
 from faultgraph.models.methods.base import Method
@@ -25,14 +27,14 @@ class Probe:
         fit, features = self.fit, self.fit.inputs.features()
         require_room(fit.training_samples, features)
         if features.reads:  # each recording has metadata of its own, which the input may refuse
-            _, firsts = torch.tensor(fit.task.train.recordings).unique_consecutive(return_counts=True)
-            prepare(
-                context.dataset, fit.task.train[(firsts.cumsum(0) - 1).numpy()], fit.inputs, context.device
-            )
+            _, firsts = np.unique(fit.task.train.recordings, return_index=True)
+            prepare(context.dataset, fit.task.train[firsts], fit.inputs, context.device)
+        if fit.recipe.simulated:
+            bearing_states(context.dataset.classes)
         if context.spec.estimator:
             context.build_estimator(fit)
             return Record({"cpu_only": False, "seconds": 0.0})
-        network, device = context.build_network(fit)
+        network, device = context.build_network(replace(fit, seed=0))
         seconds = time_call(network.try_out, device, least=1).median_ms / 1000
         _try_loss(fit, network, context.build_method(fit, network, device), device)
         return Record({"cpu_only": device.type != context.device.type, "seconds": seconds})
