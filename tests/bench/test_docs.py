@@ -16,7 +16,7 @@ from faultgraph.bench import Study
 from faultgraph.bench.profiling.kernel import cases
 from faultgraph.bench.study.config import StudyConfig
 from faultgraph.bench.study.plan import Plan
-from faultgraph.datasets.public.bearings import CWRU_FIRST_RECORDS
+from faultgraph.datasets.public.bearings import CWRU_RECORDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -68,7 +68,7 @@ def recordings(tmp_path_factory):
     """Noise in the place of CWRU and of a user's folder."""
     folder, rng = tmp_path_factory.mktemp("docs"), np.random.default_rng(0)
     (folder / "cwru").mkdir()
-    for first, load in product(CWRU_FIRST_RECORDS, range(4)):
+    for first, load in product(CWRU_RECORDS["DE"].values(), range(4)):
         signal = rng.normal(size=(165_000 if first == 97 else 31_000, 1))
         savemat(folder / f"cwru/{first + load}.mat", {f"X{first + load:03}_DE_time": signal})
     for label in ["healthy", "cracked"]:

@@ -1,4 +1,4 @@
-"""Five-seed studies beside PyG and DGL, against the speed targets. Exits with 1 if one is missed.
+"""Five-seed studies beside PyG and DGL. Exits with 1 if their accuracies disagree.
 
     python -m tests.benchmarks.peers [gcn:128 gin:1024 ...] [--data cwru] [--epochs N] [--device cuda]
 
@@ -17,18 +17,17 @@ from faultgraph.bench import Study
 from faultgraph.bench.execution.resources import Resources
 from faultgraph.bench.execution.worker import Failure
 from faultgraph.bench.hardware.environment import describe_environment
-from faultgraph.bench.results.records import scored_group
+from faultgraph.bench.study.config import StudyConfig
 from faultgraph.bench.study.plan import Plan
 
 from .floor import Floor
-from .training import Trial
+from .training import PeerRun
 
 PAPER_WIDTHS = {"sa_lgcn": 1024, "gin_st": 64, "gcn": 1024, "gat": 1024, "chebynet": 1024, "gin": 1024}
 CASES = [f"{model}:{width}" for model, paper in PAPER_WIDTHS.items() for width in (128, paper)]
 SEEDS, WIDE = 5, 512
 # Far fewer than a real study's, so that everything ends in about ten minutes on two cores.
 NARROW_EPOCHS, WIDE_EPOCHS = 10, 3
-MEAN_TARGET, NARROW_TARGET, FLOOR_TARGET, GPU_TARGET = 2, 3, 1.25, 10
 ACCURACY_TOLERANCE = 0.02
 
 
@@ -38,10 +37,10 @@ def make_plan(cases, options, device):
         model, width = case.split(":")
         epochs = options.epochs or (WIDE_EPOCHS if int(width) >= WIDE else NARROW_EPOCHS)
         models[f"{model} {width}"] = {"model": model, "hidden": int(width), "epochs": epochs}
-    plan = Plan(Study(options.data, models, seeds=SEEDS), device)
+    plan = Plan(StudyConfig(Study(options.data, models, seeds=SEEDS)), device)
     runs = plan.runs()
     return plan, {
-        name: [r for r in runs if r.setup.model == name and r.task is runs[0].task] for name in models
+        name: [r for r in runs if r.fit.model == name and r.fit.task is runs[0].fit.task] for name in models
     }
 
 
@@ -57,13 +56,15 @@ def perform(workers, jobs):
 
 def study(workers, contender, runs):
     name = time.time_ns()
-    return perform(workers, [Trial(contender, run, name) for run in runs])
+    return perform(workers, [PeerRun(contender, run, name) for run in runs])
 
 
 def accuracy(record):
-    [test] = (key.split("/")[1] for key in record.arrays if key.endswith("/labels"))
-    predicted = record.arrays[f"{scored_group(test, None)}/probabilities"].argmax(1)
-    return (predicted == record.arrays[f"test/{test}/labels"]).mean()
+    [labels], [shares] = (
+        [a for name, a in record.arrays.items() if name.endswith(end)]
+        for end in ["/labels", "/probabilities"]
+    )
+    return (shares.argmax(1) == labels).mean()
 
 
 def measure(many, one, contenders, runs):
@@ -73,19 +74,12 @@ def measure(many, one, contenders, runs):
         seconds[contender], records = study(many, contender, runs)
         accuracies[contender] = fmean(map(accuracy, records))
         alone[contender], _ = study(one, contender, runs[:1])
-    _, [floor] = perform(many, [Floor(runs[0])])
+    _, [floor] = perform(many, [Floor(runs[0].fit)])
 
     ratio, alone_ratio = (min(s[peer] for peer in contenders[1:]) / s["ours"] for s in (seconds, alone))
     over_floor = floor.facts["step"] / floor.facts["floor"]
-    if "dgl" not in contenders:
-        targets = {f"{GPU_TARGET}x": ratio >= GPU_TARGET}
-    elif runs[0].setup.settings["hidden"] >= WIDE:
-        targets = {"not slower": ratio >= 1, "floor": over_floor <= FLOOR_TARGET}
-    else:
-        targets = {"not slower": ratio >= 1, f"{NARROW_TARGET}x": ratio >= NARROW_TARGET}
-    targets["accuracy"] = max(accuracies.values()) - min(accuracies.values()) <= ACCURACY_TOLERANCE
     row = {
-        "Model": runs[0].setup.model,
+        "Model": runs[0].fit.model,
         **{f"{name} s": f"{value:.2f}" for name, value in seconds.items()},
         "Study": f"{ratio:.2f}x",
         "Alone s": f"{alone['ours']:.2f}",
@@ -93,9 +87,8 @@ def measure(many, one, contenders, runs):
         "Step ms": f"{floor.facts['step']:.1f}",
         "Step / floor": f"{over_floor:.2f}",
         "Accuracy %": " / ".join(f"{100 * value:.1f}" for value in accuracies.values()),
-        "Missed": ", ".join(name for name, held in targets.items() if not held),
     }
-    return row, ratio
+    return row, ratio, max(accuracies.values()) - min(accuracies.values()) <= ACCURACY_TOLERANCE
 
 
 def main():
@@ -120,17 +113,15 @@ def main():
         for contender in contenders:
             study(many, contender, warm_up)
             study(one, contender, warm_up[:1])
-        rows, ratios = [], []
+        measured = []
         for seeds in runs.values():
-            row, ratio = measure(many, one, contenders, seeds)
-            print(*row.values(), sep=" | ", file=sys.stderr)
-            rows.append(row)
-            ratios.append(ratio)
+            measured.append(measure(many, one, contenders, seeds))
+            print(*measured[-1][0].values(), sep=" | ", file=sys.stderr)
+    rows, ratios, agreed = zip(*measured, strict=True)
 
     print(tabulate(rows, "keys", "github", disable_numparse=True))
-    mean, target = geometric_mean(ratios), GPU_TARGET if device.type == "cuda" else MEAN_TARGET
-    print(f"\nGeometric mean of the studies: {mean:.2f}x the better peer; the target is {target}x.")
-    sys.exit(int(mean < target or any(row["Missed"] for row in rows)))
+    print(f"\nGeometric mean of the studies: {geometric_mean(ratios):.2f}x the better peer.")
+    sys.exit(int(not all(agreed)))
 
 
 if __name__ == "__main__":

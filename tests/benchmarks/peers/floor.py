@@ -6,12 +6,13 @@ from functools import partial
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from faultgraph.bench.profiling.timing import take_turns, wall_clock
 from faultgraph.bench.results.records import Record
+from faultgraph.bench.timing import take_turns, wall_clock
 from faultgraph.bench.training.capture import CapturedStep
-from faultgraph.bench.training.inputs import prepare
-from faultgraph.bench.training.run import Run
+from faultgraph.bench.training.data import training_batches, training_data
+from faultgraph.bench.training.fit import Fit
 from faultgraph.bench.training.step import Step
+from faultgraph.models import Method
 
 
 class Products(TorchDispatchMode):
@@ -29,19 +30,16 @@ class Products(TorchDispatchMode):
 
 @dataclass(frozen=True)
 class Floor:
-    """A job that times one step of `run` in turns with its floor."""
+    """A job that times one step of `fit` in turns with its floor."""
 
-    run: Run
-
-    @property
-    def setup(self):
-        return self.run.setup
+    fit: Fit
+    key: str = "floor"
 
     def perform(self, context):
-        network, device = context.build(self.setup, self.run.seed)
-        examples = prepare(context.dataset, self.run.task.train, self.setup.inputs, device)
-        x, y = next(iter(self.run.batches(network, examples, device)))
-        step = Step(network, self.run.recipe)
+        network, device = context.build_network(self.fit)
+        data, _ = training_data(self.fit, context.dataset, network, device)
+        x, y = next(iter(training_batches(self.fit, data, network, Method())[0]))
+        step = Step(network, self.fit.recipe)
         with Products() as products:
             step(x, y)
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 
-from faultgraph.bench.results.records import Record, scored_group
+from faultgraph.bench.results.records import Record
 from faultgraph.bench.training import inputs
 from faultgraph.bench.training.batches import Batches
-from faultgraph.bench.training.inputs import Examples, prepare
+from faultgraph.bench.training.inputs import prepare
 from faultgraph.bench.training.run import Run
 from faultgraph.models.ops.reference import knn_graph
 
@@ -26,7 +26,7 @@ _study = None
 
 
 @dataclass(frozen=True)
-class Trial:
+class PeerRun:
     """`run` by "ours", "pyg" or "dgl". Each `study` starts without features or graphs, and pays for them."""
 
     contender: str
@@ -38,8 +38,8 @@ class Trial:
         return self.run.key
 
     @property
-    def setup(self):
-        return self.run.setup
+    def fit(self):
+        return self.run.fit
 
     def perform(self, context):
         global _study
@@ -52,26 +52,28 @@ class Trial:
         return train_and_test(LIBRARIES[self.contender], self.run, context)
 
 
-def build_graphs(library, name, examples, k):
-    adjacency = knn_graph(examples.x, k)
+def build_graphs(library, name, x, y, k):
+    adjacency = knn_graph(x, k)
     is_edge, weights = networks.edge_weights(name, adjacency)
     _, target, source = is_edge.nonzero().T
     counts = is_edge.sum((1, 2)).tolist()
     raw = adjacency[is_edge].split(counts) if name == "sa_lgcn" else [None] * len(counts)
     columns = source.split(counts), target.split(counts), weights[is_edge].split(counts), raw
-    return [library.example(*row) for row in zip(*columns, examples.x, examples.y, strict=True)]
+    return [library.example(*row) for row in zip(*columns, x, y, strict=True)]
 
 
 def train_and_test(library, run, context):
-    ours, device = context.build(run.setup, run.seed)
-    name, recipe, task = context.spec.name, run.recipe, run.task
+    fit = run.fit
+    ours, device = context.build_network(fit)
+    name, recipe, task = context.spec.name, fit.recipe, fit.task
     with torch.random.fork_rng([]):
         model = networks.build(library, name, ours.model).to(device)
 
     def graphs_of(samples):
         if (key := samples.ids(context.dataset).tobytes()) not in _graphs:
-            examples = prepare(context.dataset, samples, run.setup.inputs, device)
-            _graphs[key] = build_graphs(library, name, examples, ours.graph_builder.k)
+            x = prepare(context.dataset, samples, fit.inputs, device).x
+            y = torch.from_numpy(samples.labels(context.dataset)).to(x.device)
+            _graphs[key] = build_graphs(library, name, x, y, ours.graph_builder.k)
         return _graphs[key]
 
     def load(graphs, batches):
@@ -94,8 +96,8 @@ def train_and_test(library, run, context):
 
     train, validation = graphs_of(task.train), collated(task.validation)
     labels = torch.cat([y for _, _, y in validation])
-    numbers = Examples(torch.zeros(len(train), 1, 1), torch.arange(len(train)))
-    order = Batches(numbers, recipe.batch_size, task.epoch_samples, run.seed, torch.device("cpu"))
+    numbers = torch.zeros(len(train), 1, 1), [torch.arange(len(train))]
+    order = Batches(*numbers, recipe.batch_size, task.epoch_samples, fit.seed, torch.device("cpu"))
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
     best_loss = torch.inf
     for epoch in range(recipe.epochs):
@@ -110,10 +112,9 @@ def train_and_test(library, run, context):
             best_loss, best_state = loss, copy.deepcopy(model.state_dict())
     model.load_state_dict(best_state)
 
-    arrays = {}
-    for test, samples in task.tests.items():
-        arrays[f"test/{test}/labels"] = samples.labels(context.dataset)
-        arrays[f"{scored_group(test, None)}/probabilities"] = (
-            predict(collated(samples)).softmax(1).cpu().numpy()
-        )
+    [score] = run.scores
+    arrays = {
+        f"test/{score.test}/labels": score.samples.labels(context.dataset),
+        f"{score.group}/probabilities": predict(collated(score.samples)).softmax(1).cpu().numpy(),
+    }
     return Record({"validation_loss": best_loss}, arrays)
