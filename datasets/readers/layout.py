@@ -177,7 +177,8 @@ def _find_first_row(lines: list[str], filled: list[int], dialect: Dialect, kinds
         if kinds[lead] == "moment" or MOMENT.fullmatch(cell):
             return _kind(cell) == kinds[lead]
         numbers = [bool(NUMBER.fullmatch(cell)) for cell in cells]
-        if len(cells) == len(kinds) > lead + 1 and all(numbers[lead + 1 :]) and re.search(r"\d", cell):
+        rest = [number for number, kind in zip(numbers, kinds, strict=False) if kind != "text"][1:]
+        if len(cells) == len(kinds) and rest and all(rest) and re.search(r"\d", cell):
             return True  # a first row with a spoilt cell, which must be refused and not taken for a title
         if not cell.strip("-"):
             return any(numbers)  # in a row of units, a dash means none

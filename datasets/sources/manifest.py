@@ -14,6 +14,7 @@ from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.names import fold, listing, problem_list, words
 from faultgraph.datasets.readers import READERS, WORKBOOKS, axes, check_file, translated_errors
 from faultgraph.datasets.readers.decoding import decode
+from faultgraph.datasets.readers.tables import SHORTEST_WINDOW
 from faultgraph.datasets.readers.text import sheet_text
 from faultgraph.datasets.sources.entry import MAX_FILES, Entry
 from faultgraph.datasets.sources.folder import LAYOUTS, children, refuse_near_twins
@@ -119,8 +120,9 @@ def _find_header(lines: list[str], required: list[str]) -> tuple[int, str, list[
                     header.pop()
                 return place, separator, header
     first = next((line.strip() for line in lines if line.strip()), "")
+    hint = " If each row is a window, add a column named label." * (len(words(first)) > SHORTEST_WINDOW)
     columns = f"column{'s' * (len(required) > 1)} {' and '.join(required)}"
-    raise DataError(f"needs a header row with the {columns}. It begins with {first[:100]!r}.")
+    raise DataError(f"needs a header row with the {columns}. It begins with {first[:100]!r}.{hint}")
 
 
 def _column_places(header: list[str]) -> dict[str, int]:
@@ -140,9 +142,13 @@ def _column_places(header: list[str]) -> dict[str, int]:
     return places
 
 
+def is_plain_cell(cell: str) -> bool:
+    return not (SPREADSHEET_ERROR.fullmatch(cell) or CONTROL_CHARACTER.search(cell))
+
+
 def _entry(row: dict[str, str], files: "FileFinder", required: list[str]) -> Entry:
     for name, cell in row.items():
-        if name in COLUMNS and (SPREADSHEET_ERROR.fullmatch(cell) or CONTROL_CHARACTER.search(cell)):
+        if name in COLUMNS and not is_plain_cell(cell):
             raise DataError(f"has {cell[:60]!r} as its {name}. Correct the cell, or close its quotes.")
     if missing := [name for name in required if not row[name]]:
         raise DataError(

@@ -1,5 +1,6 @@
 """Tables with a labelled window in each row, as the UCR archive and Kaggle hold them."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from faultgraph.datasets.readers.request import Request, WindowTableError
 from faultgraph.datasets.sources.assembly import dataset_of, read_cached
 from faultgraph.datasets.sources.entry import Entry
 from faultgraph.datasets.sources.folder import refuse_near_twins
+from faultgraph.datasets.sources.manifest import is_plain_cell
 
 
 def is_window_table(path: Path) -> bool:
@@ -34,8 +36,11 @@ def load_windows(name: str, paths: Sequence[Path], sample_rate: float | None) ->
             raise type(error)(f"{path}: {error}") from error
         rates.append(stored.notes["rate"])
         for row, label in enumerate(stored.notes["labels"]):
-            if label in ("", "nan", "None"):
-                raise DataError(f"{path}: window {row + 1} has no label. Fill it in, or delete the row.")
+            if label in ("", "nan", "None") or not is_plain_cell(label):
+                raise DataError(
+                    f"{path}: window {row + 1} has no label ({label!r}). Correct or delete the row."
+                )
+            label = unicodedata.normalize("NFC", label)
             digest = cache.joint_digest(stored.row_digests[row : row + 1])
             window = stored.samples[row : row + 1]
             recordings.append(LabelledRecording(f"{path.name} row {row + 1}", window, digest, label))

@@ -111,6 +111,10 @@ REFUSED = {
     "cut between cells": (CLEAN[: CLEAN.rindex(",")], "line 301 has 2 of 3 values.*cut short"),
     "cut within a number": (CLEAN[:-3], "line 301 is cut short"),
     "spoilt first row": (with_line(2, "about 0.0,0.5,0.1"), "line 2 has 'about 0.0'"),
+    "spoilt first row beside a label": (
+        "a,b,state\nabout 0.5,0.1,ok\n" + "0.5,0.1,ok\n" * 5,
+        "line 2 has 'about",
+    ),
     "totals": (CLEAN + "Total,1.5,2.5\n", "line 302 has 'Total'"),
     "extra value": (with_line(9, "0.0035,0,5,0.1"), "line 9 has 4 values"),
     "other decimal mark": (
