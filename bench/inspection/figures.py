@@ -49,11 +49,11 @@ def draw_classes(dataset: Dataset, folder: Path) -> list[Path]:
         with rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
             warnings.filterwarnings("ignore", "Glyph .* missing")
             figure = _page(dataset, recordings[start : start + CLASSES_PER_PAGE])
-            paths.append(_save(figure, folder, stem if page == 1 else f"{stem}-{page}"))
+            paths.append(save_picture(figure, folder, stem if page == 1 else f"{stem}-{page}"))
     return paths
 
 
-def _save(figure: Figure, folder: Path, stem: str) -> Path:
+def save_picture(figure: Figure, folder: Path, stem: str) -> Path:
     """Writes a PNG under the first name that is free, or that holds an unedited picture of ours."""
     pixels, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
     image, info, content = Image.frombytes("RGBA", size, pixels), PngImagePlugin.PngInfo(), io.BytesIO()
@@ -76,7 +76,7 @@ def _is_ours(path: Path) -> bool:
         return False
 
 
-def fault_rates(recordings: list[LabelledRecording]) -> list[dict[str, float]]:
+def _fault_rates(recordings: list[LabelledRecording]) -> list[dict[str, float]]:
     """The rates in Hz at which each recording's bearing faults would strike, where they are known."""
     found, problems = [], []
     for recording in recordings:
@@ -99,7 +99,7 @@ def _page(dataset: Dataset, recordings: list[LabelledRecording]) -> Figure:
     margins = {"left": 0.075, "right": 0.935, "top": 1 - 0.7 / height, "bottom": 0.5 / height, "wspace": 0.2}
     grid = figure.subplots(len(recordings), 4, sharex="col", squeeze=False, gridspec_kw=margins)
     rate = dataset.sample_rate or 1.0
-    faults = fault_rates(recordings) if dataset.sample_rate else []
+    faults = _fault_rates(recordings) if dataset.sample_rate else []
     fastest = max((hertz for rates in faults for hertz in rates.values()), default=0) / rate
     up_to = min((HARMONICS + 0.2) * fastest, 1 / 4) or ENVELOPE_UP_TO
     for axes, recording in zip(grid, recordings, strict=True):

@@ -36,7 +36,6 @@ NOTE = re.compile(
 )
 # What a study writes into its result folder, besides documents.
 RESULT_FILE = re.compile(r"(results|search)\.csv|(history|tables)/[^/]+\.csv|failures/[0-9a-f]{32}\.txt")
-NOT_DATA = re.compile(f"{NOTE.pattern}|{DOCUMENT.pattern}", re.IGNORECASE)
 
 
 def children(folder: Path) -> list[Path]:
