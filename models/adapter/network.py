@@ -27,6 +27,7 @@ from faultgraph.models.interface.forms import (
     dgl_has_cuda,
     read_result,
 )
+from faultgraph.models.settings import REQUIRED, settings_of
 
 
 class Layout(NamedTuple):
@@ -205,11 +206,16 @@ def build_network(
     return build_from_global_seed(lambda: _build(spec, layout, num_classes, settings))
 
 
-def _build(spec: ModelSpec, layout: Layout, num_classes: int, settings: Mapping[str, Any]) -> Network:
-    """A new network. Where a user's `forward` does not show its form, the usual one is tried first."""
+def _build(
+    spec: ModelSpec, layout: Layout, num_classes: int, settings: Mapping[str, Any], scale: int = 1
+) -> Network:
+    """A new network. Where a user's `forward` does not show its form, the usual one is tried first.
+
+    `scale` multiplies the input size that the model is told.
+    """
 
     def wrap(first: int, sensors: int) -> Network:
-        model = spec.build(first, num_classes, settings, num_nodes=layout.nodes, num_sensors=sensors)
+        model = spec.build(scale * first, num_classes, settings, num_nodes=layout.nodes, num_sensors=sensors)
         network = Network(spec, model, layout, num_classes, settings)
         if (builder := network.graph_builder) is not None:
             if "k" not in settings:
@@ -244,17 +250,23 @@ def _build(spec: ModelSpec, layout: Layout, num_classes: int, settings: Mapping[
 
 def _confirm_sizes(spec: ModelSpec, layout: Layout, num_classes: int, settings: Mapping[str, Any]) -> None:
     """Refuses a model unless another value for a guessed parameter changes the size that it should."""
+
+    def size_if_it_runs(classes: int, scale: int) -> int | None:
+        try:
+            network = _build(spec, layout, classes, settings, scale)
+            network.try_out()
+        except Exception:
+            return None
+        return sum(each.numel() for each in network.parameters())
+
     inputs, classes, guessed = spec.sizes
-    confirmed = classes not in guessed or _runs(_build(spec, layout, num_classes + 1, settings))
-    if confirmed and inputs in guessed:
-        doubled = "sensors" if spec.sizes.counts_channels else "length"
-        wider = layout._replace(width=2 * layout.width, **{doubled: 2 * getattr(layout, doubled)})
-        network = _build(spec, wider, num_classes, settings)
-        confirmed = _runs(network)
-        network.layout = layout
-        confirmed &= not _runs(network)
-    # A model that does not run at all has its own error to show.
-    if not confirmed and _runs(_build(spec, layout, num_classes, settings)):
+    if (usual := size_if_it_runs(num_classes, 1)) is None:
+        return  # it has an error of its own to show
+    wrong = classes in guessed and size_if_it_runs(num_classes + 1, 1) is None
+    if inputs in guessed and (doubled := size_if_it_runs(num_classes, 2)) is not None:
+        # It runs with a wrong size. That is harmless only where it has to get one, and makes no use of it.
+        wrong |= doubled != usual or settings_of(spec.builder)[inputs] is not REQUIRED
+    if wrong:
         would_get = f"{inputs} would get the size of the input ({layout.width}) and " if inputs else ""
         raise ModelError(
             f"Cannot tell which parameters of {spec.name} take its sizes: {would_get}{classes} would get the "

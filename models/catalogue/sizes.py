@@ -68,10 +68,6 @@ def find_sizes(model: str, defaults: Mapping[str, Any]) -> Sizes:
     by_place = [first] if first in names and not _OUTPUTS.fullmatch(first) else []
     options = earlier + by_place + named(_INPUTS) + named(_MAYBE_INPUTS)
     inputs = next((name for name in options if name not in (classes, *outputs)), None)
-    sure_of_inputs = (
-        not inputs or _INPUTS.fullmatch(inputs) or (inputs == first and defaults[first] is REQUIRED)
-    )
-    guessed = [
-        name for name, sure in [(inputs, sure_of_inputs), (classes, sure_of_classes)] if name and not sure
-    ]
+    guessed = [inputs] if inputs and not _INPUTS.fullmatch(inputs) else []
+    guessed += [] if sure_of_classes else [classes]
     return Sizes(inputs, classes, tuple(guessed))

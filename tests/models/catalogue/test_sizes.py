@@ -55,6 +55,7 @@ def test_the_sizes_go_to_the_parameters_that_mean_them(signature, inputs, hidden
             "Linear(in_dim, out_channels), Linear(out_channels, 10)",
             "out_channels would",
         ),
+        ("growth, num_classes", "LazyLinear(growth), Linear(growth, num_classes)", "growth would get"),
         ("pretrained=False, **kwargs", "", "has no parameters that are named for"),
     ],
 )
