@@ -107,9 +107,13 @@ def tidy(rate: float) -> float:
     return float(round(rate)) if abs(round(rate) / rate - 1) < 1e-7 else float(f"{rate:.9g}")
 
 
-def rate_named(name: str, value: float, unit: str = "") -> float | None:
-    """The rate in Hz, if `name` can only mean a sample rate or a time step."""
-    if not 1e-30 < value < 1e30:
+def rate_named(name: str, given: float | str | bytes, unit: str = "") -> float | None:
+    """The rate in Hz, if `name` can only mean a sample rate or a time step. Text may end in its unit."""
+    if isinstance(given, str | bytes):
+        text = given[:100].decode(errors="replace") if isinstance(given, bytes) else given[:100]
+        number, unit = re.findall(r"(?s)(.*?)([^\W\d]*)$", text.strip())[0]
+        given = written_number(number) or 0
+    if not 1e-30 < (value := given) < 1e30:
         return None
     named, units = words(name), words(unit)
     if len(named) > 1 and (named[-1] in HERTZ or named[-1] in SECONDS):
@@ -121,13 +125,6 @@ def rate_named(name: str, value: float, unit: str = "") -> float | None:
     if STEP_NAME.fullmatch(key) and not HERTZ.keys() & set(units):
         return tidy(1 / (value * (seconds_in(*units) or 1.0)))
     return None
-
-
-def written_rate(name: str, text: str) -> float | None:
-    """`rate_named` for a value that is written as text, such as `12 kHz`."""
-    number, unit = re.findall(r"(.*?)([^\W\d]*)$", text.strip()[:100], re.DOTALL)[0]
-    value = written_number(number)
-    return None if value is None else rate_named(name, value, unit)
 
 
 def agreed(rates: Iterable[float | None]) -> float | None:

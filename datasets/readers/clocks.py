@@ -71,6 +71,8 @@ def find_axes(columns: Sequence[ColumnHead]) -> list[Axis | None]:
     for column in columns:
         leads = len(columns) > 1 and all(axis == "counter" for axis in found)
         found.append(_axis_by_name(column, signal_words) or _axis_by_values(column, leads))
+    if all(found) and found[0] == "time":  # a ramp may be what was recorded
+        found[1:] = [axis if column.name else None for column, axis in zip(columns, found, strict=True)][1:]
     digits = _split_clock(columns)
     found[digits] = ["digit"] * len(found[digits])
     return found

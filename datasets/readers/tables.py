@@ -14,6 +14,7 @@ from faultgraph.datasets.readers.clocks import Axis, ColumnHead, find_axes
 from faultgraph.datasets.readers.request import MAX_CHANNELS, WindowTableError
 
 SHORTEST_WINDOW = 32
+SPREAD_ROWS = 64
 TAG_WORD = re.compile(r"sensor|channel|ch|axis|tag|device|node|source|variable|id")
 LABEL_WORD = re.compile(r"labels?|class(es)?|target|fault|category|state|y")
 CHANNEL_WORD = re.compile(r"sensor|channel|ch|ai|mic")

@@ -7,7 +7,7 @@ import mmap
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,6 @@ from faultgraph.datasets.readers.rows import LINE_END, Data, Rows
 HEAD_BYTES = 1 << 20
 HEAD_LINES = 1200
 BINARY_BYTES = 1 << 16  # judged for whether the file is text at all
-SPREAD_ROWS = 64
 
 
 def read_text(path: Path, request: Request) -> Recording:
@@ -86,19 +85,14 @@ def _read_table(data: Data, request: Request) -> Recording:
     def heads(of: TextLayout) -> list[clocks.ColumnHead]:
         return [clocks.ColumnHead(name, of.head(p), header.units[p]) for p, name in enumerate(header.names)]
 
-    if len(layout.kinds) > tables.SHORTEST_WINDOW and (
-        windows := tables.find_windows(heads(_with_later_rows(layout, data, start)))
-    ):
+    def read_windows(label: int, points: list[int]) -> tuple[list[Any], Iterable[str]]:
+        labels, *values = parse([label, *points]).columns
+        text = cache(lambda cell: tables.label_text(decode(cell) if isinstance(cell, bytes) else cell))
+        return values, map(text, labels.to_pylist())
 
-        def read_windows() -> tuple[list[Any], Iterable[str]]:
-            labels, *points = parse([windows[0], *windows[1]]).columns
-            names = {
-                value: decode(value) if isinstance(value, bytes) else value
-                for value in labels.unique().to_pylist()
-            }
-            return points, (tables.label_text(names[value]) for value in labels.to_pylist())
-
-        return request.gather_windows(read_windows, header.rate)
+    is_wide = len(layout.kinds) > tables.SHORTEST_WINDOW
+    if is_wide and (windows := tables.find_windows(heads(_with_later_rows(layout, data, start)))):
+        return request.gather_windows(partial(read_windows, *windows), header.rate)
 
     columns = heads(layout)
     found = clocks.find_axes(columns)
@@ -141,14 +135,13 @@ class Moments:
         positions = np.arange(len(self)) if isinstance(part, slice) else part
         texts = pd.Series(axes.values_at(self.written, positions)).str.decode("latin-1").str.strip()
         texts = texts.str.replace(r"(?<=\d),(?=\d+$)", ".", regex=True)
-        return (
-            pd.to_datetime(texts, format="mixed", utc=True, errors="coerce").dt.tz_localize(None).to_numpy()
-        )
+        moments = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
+        return moments.dt.tz_localize(None).to_numpy()
 
 
 def _with_later_rows(layout: TextLayout, data: Data, start: int) -> TextLayout:
-    """A table of windows may be sorted, so that its first rows have one label."""
-    steps = range(len(data) - 1, start, -max(1, (len(data) - start) // SPREAD_ROWS))
+    """The layout with rows from all over the file, since a table of windows may be sorted by its labels."""
+    steps = range(len(data) - 1, start, -max(1, (len(data) - start) // tables.SPREAD_ROWS))
     starts = sorted({max(data.rfind(b"\n", start, position) + 1, start) for position in steps})
     seen = start + sum(sum(map(len, row)) + len(row) for row in layout.rows)
     lines = (data[first : data.find(b"\n", first) % (len(data) + 1)] for first in starts if first >= seen)

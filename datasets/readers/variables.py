@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -46,11 +47,19 @@ class Vector:
     def length(self) -> int:
         return len(self.values)
 
+    @cached_property
     def column(self) -> clocks.ColumnHead:
-        head = _comparable(self.values[:HEAD])
-        return clocks.ColumnHead(
-            "" if self.matrix is not None and len(head) >= SHORTEST_SIGNAL else self.key[-1], head
-        )
+        unnamed = self.matrix is not None and self.length >= SHORTEST_SIGNAL
+        return clocks.ColumnHead("" if unnamed else self.key[-1], _comparable(self.values[:HEAD]))
+
+    def spread_column(self) -> clocks.ColumnHead:
+        """The first values and some from all over, since a table of windows may be sorted by its labels."""
+        later = np.arange(HEAD, self.length, 1 + self.length // tables.SPREAD_ROWS)
+        positions = np.concatenate([np.arange(min(HEAD, self.length)), later])
+        return clocks.ColumnHead(self.key[-1], _comparable(axes.values_at(self.values, positions)))
+
+    def labels(self) -> Iterable[str]:
+        return map(tables.label_text, np.asarray(self.values[:]).tolist())
 
 
 @dataclass
@@ -92,26 +101,18 @@ class Variables:
 
     def add_setting(self, key: Key, value: Any) -> None:
         self.others.append(self.separator.join(key))
-        if key and isinstance(value, str | bytes | int | float):
-            is_text = isinstance(value, str | bytes)
-            rate = (
-                axes.written_rate(key[-1], tables.label_text(value[:100]))
-                if is_text
-                else axes.rate_named(key[-1], value)
-            )
-            self.rates += [(key[:-1], rate)] if rate else []
+        if key and isinstance(value, str | bytes | int | float) and (rate := axes.rate_named(key[-1], value)):
+            self.rates.append((key[:-1], rate))
 
     def _add_lines(self, key: Key, array: Any) -> None:
         axis = int(np.argmax(array.shape))
         indices = list(np.ndindex(*array.shape[:axis], *array.shape[axis + 1 :]))
         *path, name = key or ("signal",)
-        for place, index in enumerate(indices):
-            line = Line(array, index, axis)
-            self.vectors.append(
-                Vector((*path, f"{name}[{place}]"), line, key)
-                if len(indices) > 1
-                else Vector((*path, name), line)
-            )
+        lines = [Line(array, index, axis) for index in indices]
+        if len(lines) == 1:
+            self.vectors.append(Vector((*path, name), lines[0]))
+        else:
+            self.vectors += [Vector((*path, f"{name}[{p}]"), line, key) for p, line in enumerate(lines)]
 
     def read(self, request: Request) -> Recording:
         if read_windows := self._windows():
@@ -119,11 +120,9 @@ class Variables:
         vectors = self.vectors
         if request.channels is None and any(one.length > 4 * SHORTEST_SIGNAL for one in vectors):
             vectors = [one for one in vectors if one.length >= SHORTEST_SIGNAL]
-        columns = {one: one.column() for one in vectors} if len(vectors) + len(self.texts) > 1 else {}
-        found = self._find_axes(columns)
-        signals = [one for one in vectors if not found.get(one)] or [
-            v for v in found if found[v] == "counter"
-        ]
+        found = self._find_axes(vectors) if len(vectors) + len(self.texts) > 1 else {}
+        signals = [one for one in vectors if not found.get(one)]
+        signals = signals or [one for one in vectors if found[one] == "counter"]
         if request.channels is not None:
             # Settings go last, so that an index counts the same signals as the list that an error gave.
             signals.sort(key=lambda signal: signal.length < SHORTEST_SIGNAL)
@@ -140,29 +139,24 @@ class Variables:
         for place in request.choose(names, [*self.others, *(one.key[-1] for one in found if found[one])]):
             if reason := refusal(signal := signals[place]):
                 raise DataError(f"{names[place]} {reason}")
-            chosen.append(Signal(names[place], signal.values, *self._timing(signal, columns, found)))
+            chosen.append(Signal(names[place], signal.values, *self._timing(signal, found)))
         return request.gather(chosen)
 
-    def _find_axes(self, columns: dict[Vector, clocks.ColumnHead]) -> dict[Vector, clocks.Axis | None]:
+    def _find_axes(self, vectors: list[Vector]) -> dict[Vector, clocks.Axis | None]:
         """Each matrix is judged as a table, and so are the vectors of one length that stand together."""
         groups: dict[object, list[Vector]] = {}
-        for vector in columns:
+        for vector in vectors:
             groups.setdefault((vector.key[:-1], vector.matrix, vector.length), []).append(vector)
         found: dict[Vector, clocks.Axis | None] = {}
         for group in groups.values():
-            length, table = group[0].length, [columns[vector] for vector in group]
+            length, table = group[0].length, [vector.column for vector in group]
             found |= zip(group, roles := clocks.find_axes(table), strict=True)
-            tags = [text.column() for text in self.texts if text.length == length >= SHORTEST_SIGNAL]
+            tags = [text.column for text in self.texts if text.length == length >= SHORTEST_SIGNAL]
             if len(table + tags) > 1:
                 tables.refuse_interleaved(table + tags, roles + [None] * len(tags))
         return found
 
-    def _timing(
-        self,
-        signal: Vector,
-        columns: dict[Vector, clocks.ColumnHead],
-        found: dict[Vector, clocks.Axis | None],
-    ) -> tuple[float | None, bool]:
+    def _timing(self, signal: Vector, found: dict[Vector, clocks.Axis | None]) -> tuple[float | None, bool]:
         if not self.rates and not any(found.values()):
             return None, False
         # A rate that stands with other signals, and not with this one, is theirs.
@@ -175,40 +169,29 @@ class Variables:
         if not near:
             return stated, False
         table = [one for one in fitting if one in near or one is signal or not found[one]]
-        places = clocks.clock_of(table.index(signal), [columns[v] for v in table], [found[v] for v in table])
-        return clocks.timing([table[p].values for p in places], columns[table[places[-1]]].seconds, stated)
+        places = clocks.clock_of(table.index(signal), [v.column for v in table], [found[v] for v in table])
+        return clocks.timing([table[p].values for p in places], table[places[-1]].column.seconds, stated)
 
     def _windows(self) -> Callable[[], tuple[list[Any], Iterable[str]]] | None:
         """What reads the file's windows, if it has labels beside many columns or beside one matrix."""
         named = [one for one in self.vectors + self.texts if one.matrix is None]
         if len(named) <= tables.SHORTEST_WINDOW and len(self.matrices) != 1:
             return None
-
-        def spread(one: Vector) -> clocks.ColumnHead:
-            count = one.length
-            positions = np.union1d(np.arange(min(HEAD, count)), np.arange(0, count, 1 + 4 * count // HEAD))
-            return clocks.ColumnHead(one.key[-1], _comparable(axes.values_at(one.values, positions)))
-
-        def labels_in(one: Vector) -> Iterable[str]:
-            return map(tables.label_text, np.asarray(one.values[:]).tolist())
-
         labels = [one for one in named if any(map(tables.LABEL_WORD.fullmatch, words(one.key[-1])))]
         if labels and len(named) > tables.SHORTEST_WINDOW and len({one.length for one in named}) == 1:
-            found = tables.find_windows([*map(spread, named)])
-            return found and (lambda: ([named[p].values for p in found[1]], labels_in(named[found[0]])))
-        if (
-            not len(labels) == len(self.matrices) == 1
-            or (count := labels[0].length) not in self.matrices[0].shape
-        ):
+            found = tables.find_windows([one.spread_column() for one in named])
+            return found and (lambda: ([named[p].values for p in found[1]], named[found[0]].labels()))
+        if not len(labels) == len(self.matrices) == 1:
             return None
-        points = self.matrices[0].size // count
-        if points < tables.SHORTEST_WINDOW or not tables.are_labels(spread(labels[0]).head):
+        matrix, count = self.matrices[0], labels[0].length
+        points = matrix.size // count if count in matrix.shape else 0
+        if points < tables.SHORTEST_WINDOW or not tables.are_labels(labels[0].spread_column().head):
             return None
-        matrix = np.squeeze(self.matrices[0])
+        matrix = np.squeeze(matrix)
         rows = matrix if len(matrix) == count else matrix.T
         if points <= MAX_CHANNELS and tables.runs_downwards(rows[:HEAD]):
             return None
-        return lambda: (list(rows.T), labels_in(labels[0]))
+        return lambda: (list(rows.T), labels[0].labels())
 
 
 def _nearest(key: Key, placed: list[tuple[Key, Any]]) -> Iterator[Any]:

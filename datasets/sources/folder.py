@@ -36,6 +36,7 @@ NOTE = re.compile(
 )
 # What a study writes into its result folder, besides documents.
 RESULT_FILE = re.compile(r"(results|search)\.csv|(history|tables)/[^/]+\.csv|failures/[0-9a-f]{32}\.txt")
+NO_RECORDING = "no recording"
 
 
 def children(folder: Path) -> list[Path]:
@@ -64,8 +65,8 @@ def recordings_below(folder: Path) -> list[Path]:
         found[reason].append(path)
     recordings = found.pop("", [])
     for reason, paths in found.items():
-        level = logging.INFO if reason == "no recording" else logging.WARNING
-        log_passed_over([path.relative_to(folder) for path in paths], reason, level)
+        level = logging.INFO if reason == NO_RECORDING else logging.WARNING
+        log_passed_over([path.relative_to(folder) for path in dict.fromkeys(paths)], reason, level)
     return recordings
 
 
@@ -81,23 +82,25 @@ def _sort_out(folder: Path, inside: tuple[Path, ...], results: Path | None) -> I
         yield folder, "empty folder"
     if ".faultgraph" in names or {"study.json", "runs"} <= names.keys():
         results = folder
+    # A result folder is named once, and not file by file.
+    apart = results if results and results.resolve() != inside[0] else None
     for name, child in names.items():
         if HIDDEN.match(name):
             may_be_data = not SYSTEM_FILE.match(name) and (child.is_dir() or child.suffix.lower() in READERS)
-            yield child, "hidden" if may_be_data else "no recording"
+            yield (child, "hidden") if may_be_data else (apart or child, NO_RECORDING)
         elif child.is_dir():
             if (place := child.resolve()) in inside:
                 yield child, "link to a folder above it"
             elif place == cache_folder() or (child / "pyvenv.cfg").exists():
-                yield child, "no recording"
+                yield child, NO_RECORDING
             else:
                 yield from _sort_out(child, (*inside, place), results)
         elif _is_other(child) or (results and RESULT_FILE.fullmatch(child.relative_to(results).as_posix())):
-            yield child, "no recording"
+            yield apart or child, NO_RECORDING
         elif child.suffix.lower() not in READERS and not child.exists():
             yield child, "link that leads nowhere"
         else:
-            yield child, "in a result folder" if results and results.resolve() != inside[0] else ""
+            yield child, "in a result folder" if apart else ""
 
 
 def _is_other(file: Path) -> bool:

@@ -93,6 +93,12 @@ def test_a_sensor_that_drifts_is_a_channel(tmp_path, sensor, clock):
         np.testing.assert_allclose(read_recording(tmp_path / name, [0, 1]).samples, [DRIFTING[sensor], X])
 
 
+def test_a_ramp_is_the_signal_if_nothing_else_is(tmp_path):
+    for name, write in UNNAMED.items():
+        write(pd.DataFrame(np.c_[STEPS / 100, STEPS / 8]), tmp_path / name)
+        np.testing.assert_array_equal(read_recording(tmp_path / name).samples, [STEPS / 8])
+
+
 @pytest.mark.parametrize("names", ["time_acc acc time_mic mic", "t1 acc t2 mic", "Time acc Time.1 mic"])
 def test_each_signal_takes_the_rate_of_its_own_clock(tmp_path, names):
     table = pd.DataFrame(np.c_[STEPS / 100, X, STEPS / 800, -X], columns=names.split())
