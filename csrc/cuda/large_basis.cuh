@@ -1,4 +1,5 @@
-// The basis of a graph of more than 32 nodes, on compressed rows: three launches forward, two backward.
+// The basis on compressed rows, for a graph whose matrices P_j(S) do not fit a block: three launches
+// forward, two backward.
 #pragma once
 
 #include "cuda/threads.cuh"
@@ -92,11 +93,6 @@ __global__ void __launch_bounds__(kWideBlockThreads, 1)
   }
 }
 
-template <int kColumns>
-struct alignas(sizeof(float) * kColumns) Columns {
-  float values[kColumns];
-};
-
 // A block keeps two terms of a strip of lanes * kColumns columns in shared memory. `lanes` threads share
 // a row, and a thread's columns are `lanes` apart, so that their accesses coalesce at any alignment.
 template <int kColumns>
@@ -140,17 +136,16 @@ __global__ void __launch_bounds__(kWideBlockThreads, 1)
       Columns<kColumns> result = read(step_addend(graph, done), row * graph.basis_stride());
       const Entry* entries = work.entries + (first_row + row) * nodes;
       const int count = work.counts[first_row + row];
-      float sums[kColumns] = {};
+      Columns<kColumns> sums{};
 #pragma unroll 4
       for (int e = 0; e < count; ++e) {
         const Entry entry = entries[e];
-        const Columns<kColumns> neighbour = term(done)[entry.column * lanes];
-#pragma unroll
-        for (int i = 0; i < kColumns; ++i) sums[i] += entry.value * neighbour.values[i];
+        sums.add_product(entry.value, term(done)[entry.column * lanes]);
       }
       const Columns<kColumns> previous = done > 0 ? term(done + 1)[row * lanes] : Columns<kColumns>{};
 #pragma unroll
-      for (int i = 0; i < kColumns; ++i) result.values[i] += step.a * sums[i] - step.b * previous.values[i];
+      for (int i = 0; i < kColumns; ++i)
+        result.values[i] += step.a * sums.values[i] - step.b * previous.values[i];
       keep(done + 1, row, result);
     }
   }

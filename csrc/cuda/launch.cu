@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 
 #include "cuda/large_basis.cuh"
 #include "cuda/large_knn.cuh"
@@ -12,6 +13,8 @@ namespace faultgraph::cuda {
 namespace {
 
 constexpr int kDefaultSharedBytes = 48 << 10;
+// The matrices P_j(S) of a small graph come on top of that. Every card has 64 KiB.
+constexpr int kPolynomialBytes = 16 << 10;
 
 void check(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
@@ -90,19 +93,63 @@ BasisWorkspace basis_workspace(const Problem& problem, Arena& arena) {
           arena.take<LanczosRow>(problem.graphs * max_lanczos_steps(problem.nodes))};
 }
 
-template <int kRows>
-void run_small(const Problem& problem, const Launcher& launcher) {
-  const int threads =
-      static_cast<int>(smaller<int64_t>(round_up(problem.features, 2 * kWarp), kBlockThreads));
-  const int64_t useful_slices = problem.has_polynomial() ? divide_up(problem.features, threads) : 1;
+// Calls visit(kRows), with the smallest of the compiled sizes that holds a small graph.
+template <typename Visit>
+auto with_rows(int nodes, const Visit& visit) {
+  if (nodes <= 10) return visit(std::integral_constant<int, 10>{});
+  if (nodes <= 20) return visit(std::integral_constant<int, 20>{});
+  return visit(std::integral_constant<int, kLargestSmallGraph>{});
+}
+
+bool has_large_basis(const Problem& problem) {
+  const auto bytes = [&](auto rows) { return problem.order * sizeof(Polynomial<rows()>); };
+  return problem.has_polynomial() &&
+         (problem.nodes > kLargestSmallGraph || with_rows(problem.nodes, bytes) > kPolynomialBytes);
+}
+
+bool has_large_knn(const Problem& problem) {
+  return problem.builds_graph() && problem.nodes > kLargestSmallGraph;
+}
+
+// Whether every row of every signal starts on a multiple of 16 bytes. A view of a tensor need not.
+bool has_aligned_rows(const Problem& problem) {
+  uintptr_t bits = problem.features * sizeof(float);
+  const float* signals[] = {problem.x, problem.basis, problem.basis_gradient, problem.x_gradient};
+  for (const float* signal : signals) bits |= reinterpret_cast<uintptr_t>(signal);
+  return bits % 16 == 0;
+}
+
+template <int kRows, int kColumns>
+void launch_small(const Problem& problem, const Launcher& launcher) {
+  const auto threads_for = [](int64_t columns) {
+    return static_cast<int>(smaller<int64_t>(round_up(columns, 2 * kWarp), kBlockThreads));
+  };
+  const int64_t groups = problem.features / kColumns;
+  const int64_t useful_slices = problem.has_polynomial() ? divide_up(groups, 2 * kWarp) : 1;
   const int slices =
       static_cast<int>(smaller(useful_slices, divide_up(launcher.blocks_to_fill_card(), problem.graphs)));
-  const int column_bytes = problem.nodes * sizeof(float);
-  const int64_t widest = (kDefaultSharedBytes - sizeof(SmallGraph<kRows>)) / column_bytes / kWarp * kWarp;
+  const int64_t polynomial_bytes = problem.order * sizeof(Polynomial<kRows>);
+  if (problem.is_backward()) {
+    return launcher.launch(small_gradient_kernel<kRows, kColumns>, problem.graphs, slices,
+                           threads_for(divide_up(groups, slices)), polynomial_bytes, problem);
+  }
+  // The tile sets the order in which distances are summed, so it depends on nothing but the shape of x.
+  const int64_t graph_bytes = sizeof(SmallGraph<kRows, kColumns>),
+                column_bytes = problem.nodes * sizeof(float);
+  const int64_t widest = (kDefaultSharedBytes - graph_bytes) / column_bytes / kWarp * kWarp;
   const int tile_width =
       problem.builds_graph() ? static_cast<int>(smaller(round_up(problem.features, 4), widest)) : 0;
-  launcher.launch(small_graph_kernel<kRows>, problem.graphs, slices, threads,
-                  sizeof(SmallGraph<kRows>) + tile_width * column_bytes, problem, tile_width);
+  launcher.launch(small_graph_kernel<kRows, kColumns>, problem.graphs, slices, threads_for(problem.features),
+                  graph_bytes + tile_width * column_bytes + polynomial_bytes, problem, tile_width);
+}
+
+void run_small(const Problem& problem, const Launcher& launcher) {
+  with_rows(problem.nodes, [&](auto rows) {
+    constexpr int kRows = rows();
+    // Four columns of 32 rows would take all of a thread's registers.
+    constexpr int kColumns = kRows <= 20 ? 4 : 2;
+    (has_aligned_rows(problem) ? launch_small<kRows, kColumns> : launch_small<kRows, 1>)(problem, launcher);
+  });
 }
 
 void run_large_knn(const Problem& problem, const Launcher& launcher, Arena arena) {
@@ -139,23 +186,25 @@ void run_large_basis(const Problem& problem, const Launcher& launcher, Arena are
 }  // namespace
 
 int64_t workspace_bytes(const Problem& problem, int device) {
-  if (problem.nodes <= kLargestSmallGraph) return 0;
   // The two halves run one after the other, so they use the same memory.
   Arena knn(nullptr), basis(nullptr);
-  if (problem.builds_graph()) knn_workspace(problem, Launcher(device, nullptr), knn);
-  if (problem.has_polynomial()) basis_workspace(problem, basis);
+  if (has_large_knn(problem)) knn_workspace(problem, Launcher(device, nullptr), knn);
+  if (has_large_basis(problem)) basis_workspace(problem, basis);
   return larger(knn.end(), basis.end());
 }
 
 void run(const Problem& problem, int device, void* stream, void* workspace) {
   check(cudaSetDevice(device));
   const Launcher launcher(device, stream);
-  if (problem.nodes <= 8) return run_small<8>(problem, launcher);
-  if (problem.nodes <= 12) return run_small<12>(problem, launcher);
-  if (problem.nodes <= 20) return run_small<20>(problem, launcher);
-  if (problem.nodes <= kLargestSmallGraph) return run_small<kLargestSmallGraph>(problem, launcher);
-  if (problem.builds_graph()) run_large_knn(problem, launcher, Arena(workspace));
-  if (problem.has_polynomial()) run_large_basis(problem, launcher, Arena(workspace));
+  if (!has_large_knn(problem) && !has_large_basis(problem)) return run_small(problem, launcher);
+  if (has_large_knn(problem)) {
+    run_large_knn(problem, launcher, Arena(workspace));
+  } else if (problem.builds_graph()) {
+    Problem graph_only = problem;
+    graph_only.basis = nullptr, graph_only.order = 0;
+    run_small(graph_only, launcher);
+  }
+  if (has_large_basis(problem)) run_large_basis(problem, launcher, Arena(workspace));
 }
 
 const char* obstacle(int device) {

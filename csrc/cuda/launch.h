@@ -5,7 +5,7 @@
 
 namespace faultgraph::cuda {
 
-// The scratch memory that run() needs on that device: none where a graph fits a block.
+// The scratch memory that run() needs on that device: none where a graph and its matrices fit a block.
 int64_t workspace_bytes(const Problem& problem, int device);
 
 // Queues the work on `stream` and returns without waiting for it.

@@ -1,41 +1,23 @@
 // Graphs of up to 32 nodes: every stage in one launch, with the graph in shared memory.
 //
 // blockIdx.x is the graph. To fill the card at a small batch, the gridDim.y blocks of a graph each build
-// it anew and then share out the columns of the recurrence.
+// it anew and then share out the columns of the basis.
 #pragma once
 
+#include "cuda/small_basis.cuh"
 #include "cuda/threads.cuh"
 #include "math/eigenvalue.h"
 #include "math/graph.h"
 #include "math/laplacian.h"
-#include "math/polynomial.h"
 
 namespace faultgraph::cuda {
 
 constexpr int kLargestSmallGraph = kWarp;
 
-// These walk a pointer: row * stride would be hoisted out of the outer loops, into two registers a row.
-template <int kRows>
-__device__ inline void load_column(float (&values)[kRows], const float* source, int64_t stride, int rows) {
-#pragma unroll
-  for (int row = 0; row < kRows; ++row) {
-    values[row] = 0;
-    if (row < rows) values[row] = *source, source += stride;
-  }
-}
-
-template <int kRows>
-__device__ inline void store_column(const float (&values)[kRows], float* target, int64_t stride, int rows) {
-#pragma unroll
-  for (int row = 0; row < kRows; ++row) {
-    if (row < rows) *target = values[row], target += stride;
-  }
-}
-
-// The start of shared memory. A tile of x, [nodes][tile_width], follows it.
-template <int kRows>
+// The start of shared memory. A tile of x, [nodes][tile_width], follows it, and then the polynomials.
+template <int kRows, int kColumns>
 struct alignas(16) SmallGraph {
-  float matrix[kRows][kRows];  // the weights, then L, then S; zero outside the graph
+  float matrix[kRows][kRows];  // the weights, then L, then S
   float squared[kRows][kRows + 1];
   float picked[kRows][kRows + 1];  // the distance to a chosen neighbour, else -1
   double scales[kRows];
@@ -50,14 +32,17 @@ struct alignas(16) SmallGraph {
     int32_t bits = 0;
     for (int64_t begin = 0; begin < graph.features; begin += tile_width) {
       const int width = static_cast<int>(smaller<int64_t>(tile_width, graph.features - begin));
-      for (int column = thread_index(); column < round_up(width, 4); column += thread_count()) {
-        float values[kRows];
-        load_column(values, graph.x + begin + column, graph.features, column < width ? graph.nodes : 0);
+      for (int column = thread_index() * kColumns; column < round_up(width, 4);
+           column += thread_count() * kColumns) {
+        Columns<kColumns> rows[kRows];
+        load_rows(rows, graph.x + begin + column, graph.features, column < width ? graph.nodes : 0);
 #pragma unroll
-        for (int row = 0; row < kRows; ++row) {
-          bits = larger(bits, magnitude_bits(values[row]));
-          if (row < graph.nodes) tile()[row * tile_width + column] = values[row] * factor;
+        for (int cell = 0; cell < kRows * kColumns; ++cell) {
+          float& value = rows[cell / kColumns].values[cell % kColumns];
+          bits = larger(bits, magnitude_bits(value));
+          value *= factor;
         }
+        store_rows(rows, tile() + column, tile_width, graph.nodes);
       }
       bits = lane_max(bits);
       if (lane_index() == 0) largest_bits[warp_index()] = bits;
@@ -140,7 +125,7 @@ struct alignas(16) SmallGraph {
   __device__ void fill_matrix(int nodes, const Value& value) {
     for (int cell = thread_index(); cell < kRows * kRows; cell += thread_count()) {
       const int row = cell / kRows, column = cell % kRows;
-      matrix[row][column] = row < nodes && column < nodes ? value(row, column) : 0.0f;
+      if (row < nodes && column < nodes) matrix[row][column] = value(row, column);
     }
   }
 
@@ -175,86 +160,32 @@ struct alignas(16) SmallGraph {
       if (graph.scaled && blockIdx.y == 0) graph.scaled[row * nodes + node] = value;
     }
   }
-
-  // A thread keeps two terms of its column in registers. `source` is the first term: x, or g_order.
-  __device__ void recur_column(const Problem& graph, int64_t column, const float* source,
-                               int64_t source_stride) const {
-    const int nodes = graph.nodes;
-    float current[kRows], previous[kRows] = {};
-    load_column(current, source + column, source_stride, nodes);
-    for (int done = 0;; ++done) {
-      if (float* output = term_output(graph, done))
-        store_column(current, output + column, output_stride(graph), nodes);
-      if (done == graph.order) return;
-      const Step step = next_step(graph, done);
-      const float* addend = step_addend(graph, done);
-#pragma unroll
-      for (int row = 0; row < kRows; ++row) {
-        previous[row] *= -step.b;
-        if (addend && row < nodes) {
-          previous[row] += addend[column];
-          addend += graph.basis_stride();
-        }
-      }
-#pragma unroll
-      for (int row = 0; row < kRows; ++row) {
-        if (row < nodes) previous[row] += step.a * row_product(row, current);
-      }
-#pragma unroll
-      for (int row = 0; row < kRows; ++row) {
-        const float newest = previous[row];
-        previous[row] = current[row];
-        current[row] = newest;
-      }
-    }
-  }
-
-  __device__ float row_product(int row, const float (&vector)[kRows]) const {
-    float sum = 0;
-#pragma unroll
-    for (int i = 0; i < kRows; i += 4) {
-      const float4 entries = *reinterpret_cast<const float4*>(&matrix[row][i]);
-      sum = fmaf(entries.x, vector[i], sum);
-      sum = fmaf(entries.y, vector[i + 1], sum);
-      sum = fmaf(entries.z, vector[i + 2], sum);
-      sum = fmaf(entries.w, vector[i + 3], sum);
-    }
-    return sum;
-  }
 };
 
-template <int kRows>
-__global__ void __launch_bounds__(kBlockThreads, kRows <= 12 ? 4 : 2)
+template <int kRows, int kColumns>
+__global__ void __launch_bounds__(kBlockThreads, kRows <= 10 ? 4 : 2)
     small_graph_kernel(Problem problem, int tile_width) {
-  auto& shared = *reinterpret_cast<SmallGraph<kRows>*>(shared_memory);
+  auto& shared = *reinterpret_cast<SmallGraph<kRows, kColumns>*>(shared_memory);
   const Problem graph = problem.graph(blockIdx.x);
   const int nodes = graph.nodes;
 
   bool x_is_in_tile = false;
-  if (graph.is_backward()) {
-    shared.fill_matrix(nodes, [&](int row, int column) { return graph.scaled[row * nodes + column]; });
+  if (graph.builds_graph()) {
+    x_is_in_tile = shared.build_graph(graph, tile_width);
   } else {
-    if (graph.builds_graph()) {
-      x_is_in_tile = shared.build_graph(graph, tile_width);
-    } else {
-      shared.fill_matrix(nodes, [&](int row, int column) {
-        return undirected_weight(graph.adjacency[row * nodes + column],
-                                 graph.adjacency[column * nodes + row]);
-      });
-    }
-    if (!graph.has_polynomial()) return;
-    __syncthreads();
-    if (warp_index() == 0) shared.scale_laplacian(graph);
+    shared.fill_matrix(nodes, [&](int row, int column) {
+      return undirected_weight(graph.adjacency[row * nodes + column], graph.adjacency[column * nodes + row]);
+    });
   }
+  if (!graph.has_polynomial()) return;
+  __syncthreads();
+  if (warp_index() == 0) shared.scale_laplacian(graph);
   __syncthreads();
 
-  const float* source = x_is_in_tile ? shared.tile() : first_term(graph);
-  const int64_t stride = x_is_in_tile ? tile_width : first_term_stride(graph);
-  const int64_t columns_per_round = int64_t{gridDim.y} * thread_count();
-  for (int64_t column = int64_t{blockIdx.y} * thread_count() + thread_index(); column < graph.features;
-       column += columns_per_round) {
-    shared.recur_column(graph, column, source, stride);
-  }
+  auto* polynomials = reinterpret_cast<Polynomial<kRows>*>(shared.tile() + nodes * tile_width);
+  form_polynomials(graph, polynomials, [&](int row, int column) { return shared.matrix[row][column]; });
+  expand_columns<kRows, kColumns>(graph, polynomials, x_is_in_tile ? shared.tile() : graph.x,
+                                  x_is_in_tile ? tile_width : graph.features);
 }
 
 }  // namespace faultgraph::cuda

@@ -74,6 +74,17 @@ struct BlockTeam {
   }
 };
 
+// The values of one node in a few columns, which move as one vector.
+template <int kColumns>
+struct alignas(sizeof(float) * kColumns) Columns {
+  float values[kColumns];
+
+  __device__ void add_product(float weight, const Columns& other) {
+#pragma unroll
+    for (int i = 0; i < kColumns; ++i) values[i] += weight * other.values[i];
+  }
+};
+
 __device__ inline float add_squared_differences(float sum, float4 a, float4 b) {
   const float differences[4] = {a.x - b.x, a.y - b.y, a.z - b.z, a.w - b.w};
 #pragma unroll

@@ -11,10 +11,14 @@ from .kernels import RunnerDiedError, RunnerKernel
 # (graphs, nodes, features, k, order), and a launch (kernel, blocks, slices, threads) that marks the path.
 # The emulated card has 2 multiprocessors and 64 KiB of shared memory.
 PATHS = {
-    "8 rows, narrow block": ((2, 5, 7, 2, 3), ("small_graph_kernel<8>", 2, 1, 64)),
-    "12 rows, x kept in the tile": ((4, 10, 300, 5, 2), ("small_graph_kernel<12>", 4, 1, 256)),
-    "20 rows, columns shared by blocks": ((1, 17, 515, 4, 2), ("small_graph_kernel<20>", 1, 3, 256)),
-    "32 rows, several tiles": ((1, 32, 601, 31, 1), ("small_graph_kernel<32>", 1, 3, 256)),
+    "10 rows, single columns": ((2, 5, 7, 2, 3), ("small_graph_kernel<10,1>", 2, 1, 64)),
+    "10 rows, x kept in the tile": ((4, 10, 300, 5, 3), ("small_graph_kernel<10,4>", 4, 1, 256)),
+    "10 rows, several rounds": ((4, 3, 1100, 1, 1), ("small_gradient_kernel<10,4>", 4, 1, 256)),
+    "20 rows, columns shared by blocks": ((1, 17, 700, 4, 2), ("small_graph_kernel<20,4>", 1, 3, 256)),
+    "20 rows, the highest order": ((1, 11, 9, 4, 10), ("small_gradient_kernel<20,1>", 1, 1, 64)),
+    "32 rows, several tiles": ((1, 32, 601, 31, 1), ("small_graph_kernel<32,1>", 1, 4, 256)),
+    "32 rows, pairs of columns": ((1, 21, 12, 3, 4), ("small_gradient_kernel<32,2>", 1, 1, 64)),
+    "too many matrices for a block": ((2, 21, 12, 3, 5), ("recurrence_kernel<1>", 2, 1, 256)),
     "split features, wide strips": ((1, 33, 391, 3, 3), ("distance_kernel", 1, 4, 256)),
     "several graphs": ((2, 34, 70, 2, 2), ("recurrence_kernel<4>", 4, 1, 256)),
     "several tiles, wide block": ((1, 130, 9, 2, 2), ("recurrence_kernel<1>", 1, 1, 1024)),
@@ -24,8 +28,9 @@ PATHS = {
 def launches(kernel):
     found = set()
     for symbol, *sizes in re.findall(r"^launch (\S+) (\d+) (\d+) (\d+)$", kernel.messages(), re.MULTILINE):
-        name, argument = re.search(r"\d([a-z_]+_kernel)(?:ILi(\d+))?", symbol).groups()
-        found.add((f"{name}<{argument}>" if argument else name, *map(int, sizes)))
+        name, template = re.search(r"\d([a-z_]+_kernel)I?((?:Li\d+E)*)", symbol).groups()
+        arguments = ",".join(re.findall(r"\d+", template))
+        found.add((f"{name}<{arguments}>" if arguments else name, *map(int, sizes)))
     return found
 
 
@@ -66,6 +71,15 @@ def test_rescaling_and_narrow_strips_are_free_of_races():
         assert ("recurrence_kernel<1>", 3, 1, 256) in launches(kernel)
 
 
+def test_arrays_that_start_between_vectors_are_read_by_single_columns():
+    with RunnerKernel(builds.emulated_cuda("address"), RUNNER_MISALIGN="1") as kernel:
+        oracle.assert_all_operators(kernel, 2, 10, 8, 5, 2)
+        assert {name for name, *_ in launches(kernel)} == {
+            "small_graph_kernel<10,1>",
+            "small_gradient_kernel<10,1>",
+        }
+
+
 def test_every_kernel_is_launched_and_a_small_graph_takes_one_launch():
     source = "".join(path.read_text() for path in builds.CSRC.rglob("*.cuh"))
     defined = set(re.findall(r"__global__[^{]*?(\w+_kernel)\(", source))
@@ -75,6 +89,7 @@ def test_every_kernel_is_launched_and_a_small_graph_takes_one_launch():
         assert kernel.messages().count("launch ") == 1
         next(results)
         assert kernel.messages().count("launch ") == 1 + 7
+        oracle.assert_all_operators(kernel, 1, 3, 4, 1, 1)
         assert {name.partition("<")[0] for name, *_ in launches(kernel)} == defined
 
 
