@@ -180,6 +180,9 @@ def _resolve(file: Path, wanted: Import, folders: list[Path]) -> Iterator[tuple[
         folders, parts = [_PACKAGES[name] for name in parts[1:2] if name in _PACKAGES], parts[2:]
     elif is_ours(file):
         return
+    else:  # a module beside the file hides those of its name elsewhere
+        having = [each for each in folders if _module_files(each / parts[0]) or (each / parts[0]).is_dir()]
+        folders = [each for each in having if file.is_relative_to(each)] or having
     for folder in folders:
         for depth in range(1, len(parts)):
             yield from ((path, "") for path in _module_files(folder.joinpath(*parts[:depth])))

@@ -48,7 +48,7 @@ def train_network(network: Network, method: Method, data: TrainingData, batches:
     best_loss, best_state, logits, logged = math.inf, None, None, time.monotonic()
 
     for epoch in range(recipe.epochs):
-        method.before_epoch(network, data)
+        method.before_epoch(network, data, epoch / recipe.epochs)
         step.lr.fill_(recipe.learning_rate(epoch))
         step.totals.zero_()
         step.modules.train()

@@ -46,13 +46,16 @@ def import_file(path: Path) -> ModuleType:
     if (last := _imports.get(path)) and last.module and not last.is_stale(path):
         return last.module
     if any(known.is_stale(file) for file, known in _imports.items() if file.parent == path.parent):
+        sources = []
         for name, file in _siblings(path.parent).items():
-            # Python trusts bytecode whose source has kept its size and its second of modification.
-            Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
+            sources.append(file)
             del sys.modules[name]
         for file in [file for file in _imports if file.parent == path.parent]:
-            del _imports[file]
+            sources += _imports.pop(file).sources
             opened_by.pop(file, None)
+        for file in sources:
+            # Python trusts bytecode whose source has kept its size and its second of modification.
+            Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
 
     name, started = f"faultgraph_user_{xxhash.xxh3_64_hexdigest(bytes(path))}", time.time()
     module = sys.modules[name] = ModuleType(name)

@@ -73,7 +73,7 @@ class Method(nn.Module):
         """The scalar to minimise."""
         return batch.cross_entropy
 
-    def before_epoch(self, network: Network, data: TrainingData) -> None:
+    def before_epoch(self, network: Network, data: TrainingData, progress: float) -> None:
         """Runs before each epoch."""
 
     def after_training(self, network: Network, data: TrainingData) -> None:

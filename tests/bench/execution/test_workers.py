@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
@@ -13,7 +14,7 @@ import pytest
 
 from faultgraph.bench import Study, StudyResults, run
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.execution import resources
+from faultgraph.bench.execution import local, resources, worker, workers
 from faultgraph.bench.execution.resources import Resources
 
 NET = """
@@ -21,6 +22,8 @@ import os, pathlib, signal, time
 import torch
 from torch import nn
 from worker_widths import WIDTH
+
+WIDTH *= int(pathlib.Path(__file__).with_name("factor").read_text())
 
 class Net(nn.Module):
     '''Under seed 1, does once what a file in the folder $TRAPS asks.'''
@@ -50,6 +53,7 @@ def home(tmp_path_factory):
     (folder / "code").mkdir()
     (folder / "code" / "net.py").write_text(NET)
     (folder / "code" / "worker_widths.py").write_text("WIDTH = 8")
+    (folder / "code" / "factor").write_text("1")
     (folder / "traps").mkdir()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TRAPS", str(folder / "traps"))
@@ -76,7 +80,7 @@ def expected(study, home):
 
 
 def wait_until(condition):
-    for _ in range(3000):
+    for _ in range(1200):
         if condition():
             return
         time.sleep(0.1)
@@ -85,18 +89,72 @@ def wait_until(condition):
 
 def test_a_run_that_kills_its_worker_fails_alone_and_the_rest_are_identical(study, home, expected, tmp_path):
     (home / "traps" / "die").touch()
-    table = run(study, tmp_path, jobs=2, threads=1, report=False)
+    table = run(study, tmp_path, jobs=2, threads=1, report=False, fresh=True)
     assert table["status"].value_counts().to_dict() == {"ok": 7, "failed": 1}
     assert "process died" in table["error"].dropna().item()
     run(study, tmp_path, jobs=0, threads=1, report=False)
     np.testing.assert_array_equal(predictions(tmp_path), expected)
 
 
+def test_a_hung_run_is_named_and_stopped_at_the_time_limit(study, home, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(workers, "STALL_S", 1)
+    (home / "traps" / "hang").touch()
+    asked = Study.load(study).override(models=[f"{home}/code/net.py:Net"], conditions="slow", seeds=3)
+    asked.settings.pop("hidden")
+    table = run(asked, tmp_path, jobs=1, time_limit=15, report=False)
+    assert table["status"].tolist() == ["ok", "failed", "ok"]
+    assert "time limit" in table["error"][1]
+    assert "Net on tones (slow, seed 1) has shown no progress" in caplog.text
+    with pytest.raises(UsageError, match="jobs=1"):
+        run(asked, tmp_path, jobs=0, time_limit=1)
+
+
+def test_a_worker_whose_gpu_is_broken_is_replaced(monkeypatch):
+    def failing(_):
+        raise RuntimeError("CUDA error: device-side assert triggered")
+
+    monkeypatch.setattr(worker, "synchronize", failing)
+    assert worker._is_broken("cuda:0")
+    pools = []
+    monkeypatch.setattr(local, "start_process", lambda: pools.append(Mock()) or pools[-1])
+    team = local.LocalWorkers(worker.SharedState({}, {}, {}, "", "cuda:0", 1, 1), ["cuda:0"], None)
+    for broken in (False, True, False):
+        future = team.submit(Mock())
+        future.result.return_value = worker.Failure("an error", broken_gpu=broken)
+        team.outcome(future)
+    assert [pool.shutdown.called for pool in pools] == [True, False]
+    team.close()
+
+
+def test_a_cluster_tries_alone_whatever_shared_a_worker_with_a_crash(monkeypatch):
+    cluster = pytest.importorskip("faultgraph.bench.execution.cluster")
+
+    def perform(self, jobs, alone=False):
+        return [
+            (job, "done" if alone and job == "innocent" else worker.Failure(cluster.DIED)) for job in jobs
+        ]
+
+    monkeypatch.setattr(workers.Workers, "perform", perform)
+    outcomes = dict(cluster.ClusterWorkers(Mock(), Mock(), [], None).perform(["innocent", "crashing"]))
+    assert outcomes == {"innocent": "done", "crashing": worker.Failure(cluster.DIED)}
+
+
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_study_resumes_to_the_same_numbers(study, home, expected, tmp_path, stop):
     trap = home / "traps" / "hang"
     trap.touch()
-    command = [sys.executable, "-m", "faultgraph.bench.cli", "run", study, "--out", tmp_path, "--jobs", "1"]
+    command = [
+        sys.executable,
+        "-m",
+        "faultgraph.bench.cli",
+        "run",
+        study,
+        "--out",
+        tmp_path,
+        "--jobs",
+        "1",
+        "--fresh",
+    ]
     with subprocess.Popen(
         [*command, "--threads", "1"],
         stderr=subprocess.PIPE,
@@ -107,7 +165,7 @@ def test_a_stopped_study_resumes_to_the_same_numbers(study, home, expected, tmp_
             wait_until(lambda: not trap.exists() and list(tmp_path.glob("runs/*.safetensors")))
             with pytest.raises(UsageError, match="Another faultgraph command"):
                 run(study, tmp_path, jobs=0)
-            workers = psutil.Process(process.pid).children()
+            children = psutil.Process(process.pid).children()
         finally:
             os.kill(process.pid, stop)
         messages = process.communicate()[1]
@@ -115,7 +173,7 @@ def test_a_stopped_study_resumes_to_the_same_numbers(study, home, expected, tmp_
         assert process.returncode == 130
         assert "repeat the command" in messages
         assert "Traceback" not in messages
-    wait_until(lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers))
+    wait_until(lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in children))
 
     assert run(study, tmp_path, dry_run=True)["stored"].sum() == 1
     run(study, tmp_path, jobs=0, threads=1, report=False)
@@ -140,13 +198,17 @@ def test_a_cluster_loses_a_worker_and_no_run(study, home, expected, tmp_path, mo
         "dashboard_address": "127.0.0.1:0",
     }
     try:
-        with distributed.LocalCluster(local_directory=tmp_path / "dask", **options) as workers:
-            table = run(study, tmp_path / "out", scheduler=workers.scheduler_address, report=False)
+        with distributed.LocalCluster(local_directory=tmp_path / "dask", **options) as dask:
+            table = run(study, tmp_path / "out", scheduler=dask.scheduler_address, report=False, fresh=True)
+            (home / "hidden").rename(home / "code")
+            noisy = Study.load(study).override(snr=0)
+            times = run(noisy, tmp_path / "noisy", scheduler=dask.scheduler_address, report=False)["train_s"]
     finally:
         (home / "hidden").rename(home / "code")
     assert not (home / "traps" / "die").exists()
     assert table["status"].tolist() == ["ok"] * 8
     assert not (tmp_path / "out" / "history").exists()
+    assert set(times) == set(table["train_s"])  # nothing trained again
     np.testing.assert_array_equal(predictions(tmp_path / "out"), expected)
 
 

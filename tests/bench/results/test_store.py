@@ -53,12 +53,13 @@ def test_a_replaced_record_is_kept(tmp_path):
     with store.locked():
         store.save("key", RECORD)
         earlier = (tmp_path / "runs" / "key.safetensors").read_bytes()
+        store.retire("key")
         store.save("key", Record({"loss": 1.0}))
     assert store.load("key").facts == {"loss": 1.0}
     assert [path.read_bytes() for path in (tmp_path / "history").iterdir()] == [earlier]
 
 
-def test_a_full_disk_harms_nothing(tmp_path, monkeypatch):
+def test_a_full_disk_harms_nothing_and_names_the_file(tmp_path, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -66,7 +67,7 @@ def test_a_full_disk_harms_nothing(tmp_path, monkeypatch):
     with store.locked():
         store.save("key", RECORD)
         monkeypatch.setattr(os, "fsync", full)
-        with pytest.raises(OSError, match="No space"):
+        with pytest.raises(OSError, match=r"No space.*runs/key\.safetensors"):
             store.save("key", Record({}))
     assert store.load("key").facts == RECORD.facts
     assert not list(tmp_path.rglob("*.partial"))

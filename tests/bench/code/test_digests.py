@@ -1,0 +1,138 @@
+"""A digest changes with what code does, and with nothing else."""
+
+import pytest
+
+from faultgraph.bench.code.definitions import load_model
+from faultgraph.bench.code.digests import code_of
+
+NET = '''"""A module."""
+import torch
+from torch import nn
+from digest_parts import scale, WIDTH
+from faultgraph.models import register_model
+
+UNUSED = 1
+TABLE = {}
+
+def enter(function):
+    TABLE[function.__name__] = function
+    return function
+
+@enter
+def act(x):
+    return x.relu()
+
+def helper(x):
+    return x + 1
+
+class Other(nn.Module):
+    size = 1
+
+class Net(nn.Module):
+    """A network."""
+
+    def __init__(self, in_features, num_classes):
+        super().__init__()
+        assert num_classes > 1, "too few"
+        if in_features < 1:
+            raise ValueError(f"bad {in_features}")
+        print(f"built {num_classes}", end="")
+        self.head = nn.Linear(in_features, num_classes, bias=WIDTH > 2)
+
+    def forward(self, x):
+        from digest_late import shift
+        return self.head(TABLE["a" + "ct"](shift(scale(helper(x))))).mean(1)
+
+torch.set_flush_denormal(False)
+
+if __name__ == "__main__":
+    print(Other, 1)
+'''
+FILES = {
+    "net.py": NET,
+    "digest_parts.py": "WIDTH = 3\ndef scale(x):\n    return 2 * x\ndef spare(x):\n    return 5 * x\n",
+    "digest_late.py": "def shift(x):\n    return x - 7\n",
+}
+
+
+def digest(folder, old="", new=""):
+    assert not old or sum(text.count(old) for text in FILES.values()) == 1
+    for name, text in FILES.items():
+        (folder / name).write_text(text.replace(old, new))
+    return load_model(f"{folder / 'net.py'}:Net").code.digest
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"""A module."""', "# a comment"),
+        ('"""A network."""', ""),
+        ("def helper(x):", 'def helper(x):\n    """Helps."""'),
+        ("too few", "give more classes"),
+        ("bad {in_features}", "{in_features} is too narrow"),
+        ("built {", "made {"),
+        ("UNUSED = 1", "UNUSED = 2"),
+        ("size = 1", "size = 2"),
+        ("class Other", "import json\nclass New(nn.Linear):\n    json = json\nclass Other"),
+        ("class Other", "@register_model\nclass Digested(nn.Linear):\n    pass\nclass Other"),
+        ("5 * x", "6 * x"),
+        ("Other, 1", "Other, 2"),
+    ],
+)
+def test_words_and_unrelated_definitions_do_not_count(tmp_path, monkeypatch, old, new):
+    from faultgraph.models.catalogue.registry import _models
+
+    monkeypatch.setattr(_models, "_entries", dict(_models.entries))
+    assert digest(tmp_path, old, new) == digest(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("x + 1", "x + 2"),
+        ("2 * x", "3 * x"),
+        ("WIDTH = 3", "WIDTH = 1"),
+        ("x - 7", "x - 8"),
+        ("x.relu()", "x.tanh()"),
+        ("denormal(False)", "denormal(bool())"),
+        ("import scale,", "import spare as scale,"),
+        ("in_features < 1", "in_features < 2"),
+        ("UNUSED = 1", "nn.Linear.marked = nn.Linear.__dict__.get('marked')"),
+    ],
+)
+def test_whatever_the_model_can_run_counts(tmp_path, old, new):
+    assert digest(tmp_path, old, new) != digest(tmp_path)
+
+
+def test_code_that_finds_definitions_by_computed_names_counts_whole(tmp_path):
+    source = "def one(x): return {}\ndef Net(in_features, num_classes): return globals()['o' + 'ne'](1)\n"
+    digests = set()
+    for body in "12":
+        (tmp_path / "net.py").write_text(source.format(body))
+        digests.add(load_model(f"{tmp_path / 'net.py'}:Net").code.digest)
+    assert len(digests) == 2
+
+
+def test_the_place_of_a_file_does_not_count(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "b").mkdir()
+    assert digest(tmp_path / "a") == digest(tmp_path / "b")
+
+
+def test_a_class_from_a_script_counts_by_the_values_that_it_uses():
+    def from_script(width=3, doc="One.", other=0):
+        scope = {"__name__": "__main__"}
+        source = f"""
+from torch import nn
+WIDTH, OTHER = {width}, {other}
+class Net(nn.Module):
+    {doc!r}
+    def __init__(self, in_features, num_classes):
+        {doc!r}
+        super().__init__()
+        self.layers = [nn.Linear(in_features, WIDTH) for _ in range(2)]
+"""
+        exec(source, scope)
+        return code_of(scope["Net"]).digest
+
+    assert from_script() == from_script(doc="Two.", other=1) != from_script(width=4)
