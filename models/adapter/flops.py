@@ -5,7 +5,7 @@ A multiplication with its addition counts as two. Operations on single elements 
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -52,7 +52,8 @@ class FlopCounter(DispatchMode):
 @contextmanager
 def counting_flops() -> Iterator[FlopCounter]:
     """A context with a counter. In it, layers that torch fuses and has no formula for run unfused."""
-    mkldnn, cudnn, mha = cast(list[Any], [torch.backends.mkldnn, torch.backends.cudnn, torch.backends.mha])
+    backends: list[Any] = [torch.backends.mkldnn, torch.backends.cudnn, torch.backends.mha]
+    mkldnn, cudnn, mha = backends
     before = mkldnn.enabled, cudnn.enabled, mha.get_fastpath_enabled()
     mkldnn.enabled = cudnn.enabled = False
     mha.set_fastpath_enabled(False)
