@@ -33,7 +33,7 @@ _received: weakref.WeakValueDictionary[str, NDArray[np.float32]] = weakref.WeakV
 
 
 class CacheError(DataError):
-    """The cache is at fault, not the file that was being read."""
+    """An error of the cache, and not of the file that was being read."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ def cached(
 
 
 def file_stamp(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file does. Unlike the modification time, the change time cannot be set back."""
+    """Numbers that change whenever the file does. Its change time, unlike its date, cannot be set back."""
     status = path.stat()
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
@@ -103,7 +103,7 @@ def content_digest(path: Path) -> str:
 
 @cache
 def _code_digest() -> str:
-    """Any change to the code that makes arrays retires what the earlier code made."""
+    """A hash of the code that makes arrays, so that a change to it retires the older entries."""
     package = Path(__file__).parent
     files = [package / "resampling.py", *package.glob("readers/*.py"), *package.glob("simulators/*.py")]
     return xxhash.xxh3_128_hexdigest(
@@ -130,7 +130,7 @@ def _map(path: str) -> NDArray[np.float32]:
 
 @contextmanager
 def _writing(path: Path) -> Iterator[IO[bytes]]:
-    """Readers see the whole file or none of it."""
+    """A file to write, of which readers see the whole or nothing."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

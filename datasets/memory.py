@@ -46,7 +46,7 @@ def streamed(mapped: Mapped) -> Mapped:
 
 
 def release_pages() -> None:
-    """A page that was once touched would count as the process's memory. It is read again if it is needed."""
+    """Gives back the pages of `streamed` maps, which would count as the process's memory."""
     for mapping in list(_maps):
         mapping.madvise(mmap.MADV_DONTNEED)
 

@@ -7,6 +7,7 @@ import re
 import warnings
 from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -55,7 +56,7 @@ def draw_classes(dataset: Dataset, folder: Path) -> list[Path]:
 
 def save_picture(figure: Figure, folder: Path, stem: str) -> Path:
     """Writes a PNG under the first name that is free, or that holds an unedited picture of ours."""
-    pixels, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
     image, info, content = Image.frombytes("RGBA", size, pixels), PngImagePlugin.PngInfo(), io.BytesIO()
     info.add_text("faultgraph", xxhash.xxh3_64_hexdigest(pixels))
     image.save(content, "PNG", pnginfo=info)
@@ -128,12 +129,16 @@ def _mark_faults(figure: Figure, plots: list[Axes], faults: list[dict[str, float
     marks = {}
     for plot, rates in zip(plots, faults, strict=True):
         for place, (name, hertz) in enumerate(rates.items(), start=1):
-            lines = hertz * np.arange(1, 2 if name == "cage" else HARMONICS + 1)
-            style = {"color": colour(place), "transform": plot.get_xaxis_transform(), "clip_on": False}
-            plot.vlines(lines[lines <= up_to], 0, 1, linewidth=0.6, linestyle=":", zorder=1, **style)  # type: ignore[arg-type]
-            (marks[name],) = plot.plot(
-                lines[lines <= up_to], [1] * sum(lines <= up_to), marker(place), markersize=3.5, **style
-            )  # type: ignore[arg-type]
+            lines = [
+                n * hertz for n in range(1, 2 if name == "cage" else HARMONICS + 1) if n * hertz <= up_to
+            ]
+            style: dict[str, Any] = {
+                "color": colour(place),
+                "transform": plot.get_xaxis_transform(),
+                "clip_on": False,
+            }
+            plot.vlines(lines, 0, 1, linewidth=0.6, linestyle=":", zorder=1, **style)
+            (marks[name],) = plot.plot(lines, [1] * len(lines), marker(place), markersize=3.5, **style)
     box = plots[0].get_position()
     above = ((box.x0 + box.x1) / 2, box.y1 + 0.26 / figure.get_figheight())
     figure.legend(

@@ -66,7 +66,7 @@ def _in_labels(dataset: Dataset) -> list[Trap]:
 
 
 def _level(dataset: Dataset, measured: Measured) -> Iterator[Trap]:
-    """Flags a channel whose RMS alone gets at least halfway from chance to a perfect score."""
+    """The trap of a channel whose RMS alone gets at least halfway from chance to a perfect score."""
     from scipy.special import bdtrc
 
     scores = {}

@@ -78,9 +78,10 @@ def rate_from_times(positions: NDArray[np.intp], times: Any, unit: float | None)
         if unit is None and resolution >= 1:
             return None, False
     rate = 1 / (step * (unit or 1.0))
-    round_rate = float(f"{rate:.3g}")
-    if abs(round_rate / rate - 1) <= min(resolution / span, 1e-3):
-        return round_rate, False
+    # A round rate is taken if the times' jitter or rounding leaves room for it.
+    for digits, doubt in ((2, min(np.ptp(off_line) / span, 5e-3)), (3, min(resolution / span, 1e-3))):
+        if abs((round_rate := float(f"{rate:.{digits}g}")) / rate - 1) <= doubt:
+            return round_rate, False
     return tidy(rate), False
 
 

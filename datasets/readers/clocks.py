@@ -1,5 +1,6 @@
 """Telling a table's clocks and other axes from its signals, by one rule for every format."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -51,7 +52,7 @@ class ColumnHead:
     @cached_property
     def rises(self) -> bool:
         """Whether it seldom falls, as a clock does only when it starts again."""
-        return self.head.dtype.kind == "f" and 10 * np.count_nonzero(self.steps < 0) <= len(self.steps) - 1
+        return 10 * int(np.count_nonzero(self.steps < 0)) < len(self.steps)
 
     @cached_property
     def whole(self) -> bool:
@@ -87,7 +88,8 @@ def _axis_by_name(column: ColumnHead, signal_words: set[str]) -> Axis | None:
     plain = [word for word in column.words if word not in axes.SECONDS | axes.HERTZ and word != "in"]
     if len(plain) == 1 and times:
         return "time"
-    if column.whole and plain and all(map(DATE_WORD.fullmatch, plain)):
+    is_date = all(map(DATE_WORD.fullmatch, plain)) if plain else column.seconds and not steps.any()
+    if column.whole and is_date:
         return "counter"
     if np.count_nonzero(steps > 0) <= 5 * np.count_nonzero(steps < 0):
         return None
@@ -128,23 +130,40 @@ def _axis_by_values(column: ColumnHead, leads: bool) -> Axis | None:
 def _split_clock(columns: Sequence[ColumnHead]) -> slice:
     """Neighbouring columns that count as a clock's digits do: each moves only when the next starts again."""
     first = 0
-    for place, column in enumerate(columns):
-        may_be = (
-            not column.name or column.seconds or column.named(DATE_WORD) or column.words in (["h"], ["m"])
-        )
-        if not (may_be and column.head.dtype.kind == "f" and len(column.head) > 8 and column.head.min() >= 0):
-            first = place + 1
-            continue
-        steps, coarse = column.steps, [other.steps != 0 for other in columns[first:place]]
-        forward = steps[steps >= 0]
-        if len(forward) > 0.7 * len(steps) and np.count_nonzero(forward) > 0.9 * len(forward):
-            carried = coarse and np.array_equal(coarse[-1], steps < 0) and forward.max() < 3 * forward.mean()
-            if carried and (first == 0 or column.name):
+    for place, column in enumerate([*columns, None]):
+        if column is not None and _may_be_digit(column):
+            steps = column.steps
+            if column.whole and np.count_nonzero(steps) <= 0.5 * len(steps):
+                continue
+            forward = steps[steps >= 0]
+            counts = len(forward) > 0.7 * len(steps) and 0 < forward.max() < 3 * forward.mean()
+            if (
+                counts
+                and place > first
+                and (first == 0 or column.name)
+                and np.array_equal(columns[place - 1].steps != 0, steps < 0)
+            ):
                 return slice(first, place + 1)
-            first = place + 1
-        elif not (column.whole and np.count_nonzero(steps) < 0.3 * len(steps)):
-            first = place + 1
+        if (
+            place - first >= 3
+            and (first == 0 or columns[first].name)
+            and _is_time_of_day(*columns[place - 3 : place])
+        ):
+            return slice(first, place)
+        first = place + 1
     return slice(0)
+
+
+def _may_be_digit(column: ColumnHead) -> bool:
+    named = not column.name or column.seconds or column.named(DATE_WORD) or column.words in (["h"], ["m"])
+    return bool(named and len(column.steps) >= 8 and column.head.min() >= 0)
+
+
+def _is_time_of_day(hours: ColumnHead, minutes: ColumnHead, seconds: ColumnHead) -> bool:
+    """Whether three slow columns are a clock without a fraction, and not digital channels."""
+    in_range = hours.head.max() < 24 and 1 < max(minutes.head.max(), seconds.head.max()) < 61
+    ticks = bool(np.isin(seconds.steps % 60, (0, 1)).all())
+    return in_range and ticks and np.array_equal(minutes.steps != 0, seconds.steps < 0)
 
 
 def clock_of(signal: int, columns: Sequence[ColumnHead], found: Sequence[Axis | None]) -> list[int]:
@@ -179,10 +198,12 @@ def _join_digits(
 ) -> tuple[NDArray[Any], float | None]:
     """Times and their unit, from hours, minutes and seconds or Unix seconds, and perhaps their fraction."""
     is_unix = coarse[-1][0] > axes.EARLIEST_UNIX_TIME
-    if np.ptp(coarse[-1]) == 0 and (unit or (len(coarse) < 3 and not is_unix)):
+    carried, digits = np.ptp(coarse[-1]) > 0, math.ceil(math.log10(fine.max() + 1))
+    if not carried and (unit or (len(coarse) < 3 and not is_unix)):
         return fine, unit
-    if unit is None:
-        unit = 1.0 if fine.max() < 61 and not is_unix else 1000.0 ** -np.ceil(np.log10(fine.max() + 1) / 3)
+    if unit is None and (len(coarse) < 3 or fine.max() >= 10) and fine.max() < 61 and not is_unix:
+        unit = 1.0
+    unit = unit or 10.0 ** -(digits if carried else 3 * math.ceil(digits / 3))
     weights = [1, 60, 3600] if unit < 1 else [60, 3600]
     times = fine * unit + sum(w * (c - float(c[0])) for w, c in zip(weights, coarse[::-1], strict=False))
     return np.unwrap(times, period=86_400), 1.0

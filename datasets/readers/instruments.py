@@ -102,7 +102,7 @@ def read_tdms(path: Path, request: Request) -> Recording:
 
     steps: dict[str, set[float]] = defaultdict(set)
 
-    class WatchedFile(TdmsFile):  # type: ignore[misc]
+    class WatchedFile(TdmsFile):
         """Notes each time step that an object has had, since the library keeps only the last."""
 
         def _read_file(self, reader: Any, *args: Any, **options: Any) -> None:

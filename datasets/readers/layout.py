@@ -74,7 +74,7 @@ def to_number(cell: str) -> float:
 
 
 def is_filler(line: str) -> bool:
-    """An empty row or a comment."""
+    """Whether a line is an empty row or a comment."""
     text = line.strip(",;| \t")
     return not text or (text.startswith(COMMENT_MARKS) and not MISSING.match(text))
 
@@ -103,7 +103,7 @@ def find_layout(lines: list[str]) -> TextLayout:
 
 
 def _typical_rows(lines: list[str]) -> list[str]:
-    """Titles come first, so the last run of lines with numbers shows best what the data looks like."""
+    """The last run of lines with numbers, which shows the data best since titles come first."""
     runs = [list(run) for numeric, run in groupby(lines, _has_number) if numeric]
     return next((run for run in reversed(runs) if len(run) > 2), runs[-1] if runs else [])
 
@@ -161,7 +161,7 @@ def _column_kinds(rows: list[list[str]], width: int) -> list[str]:
 
 
 def _sparse_kinds(rows: list[list[str]], width: int) -> list[str]:
-    """Further columns that only some rows fill, with remarks or with settings beside the data."""
+    """The kinds of further columns that only some rows fill, with remarks or settings."""
     extra = [row[width:] for row in rows if len(row) > width]
     remarks = all(not NUMBER.fullmatch(cell) for row in extra for cell in row[:1])
     return ["text"] * max(map(len, extra), default=0) if remarks else []

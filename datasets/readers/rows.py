@@ -44,7 +44,7 @@ class Rows:
             yield from self._irregular_tables(piece, IRREGULAR_PIECE_BYTES) if table is None else [table]
 
     def _irregular_tables(self, piece: slice, size: int) -> Iterator[Any]:
-        """Narrows down on the rows that tidying does not cure, so that few are parsed in Python."""
+        """The tables of a piece that Arrow refused. Only the few rows that tidying fails on go to Python."""
         for part in self._pieces(piece.start, piece.stop, size):
             table = self._convert(_tidied(self.data[part], self.layout.dialect.separator.encode()))
             if table is not None:
@@ -131,7 +131,7 @@ class Rows:
         return 1 + (count(b"\n") or count(b"\r"))
 
     def _parse_by_line(self, piece: slice) -> Any:
-        """For rows of uneven width, and to name the line at fault."""
+        """A table parsed in Python, which copes with uneven rows and can name the line at fault."""
         import pyarrow as pa
 
         values: dict[int, list[float | bytes]] = {column: [] for column in self.columns}
@@ -178,7 +178,7 @@ class Rows:
 
 
 def _tidied(text: bytes, separator: bytes) -> bytes:
-    """Without empty rows, comments, padding and trailing separators."""
+    """The text without empty rows, comments, padding and trailing separators."""
     text = b"\n" + text.replace(b"\r", b"\n").replace("−".encode(), b"-") + b"\n"
     if separator == b" ":
         codes = np.frombuffer(text.replace(b"\t", b" "), np.uint8)

@@ -86,10 +86,12 @@ def are_labels(values: NDArray[Any], fewer_than: float | None = None) -> bool:
 
 def runs_downwards(head: NDArray[np.float64]) -> bool:
     """Whether each row follows from the last, as in a recording, more than each column does."""
+    if len(head) <= 16:
+        return False
     with np.errstate(all="ignore"):
         scaled = np.nan_to_num((head - head.mean(0)) / head.std(0))
     down, across = np.mean(scaled[1:] * scaled[:-1]), np.mean(scaled[:, 1:] * scaled[:, :-1])
-    return bool(len(head) > 16 and abs(down) > max(0.3, abs(across)))
+    return bool(abs(down) > max(0.3, abs(across)))
 
 
 def label_text(value: object) -> str:

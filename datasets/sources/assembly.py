@@ -25,6 +25,7 @@ from faultgraph.datasets.sources.entry import MAX_FILES, Entry
 log = logging.getLogger(__name__)
 
 PROGRESS_EVERY_S = 10
+DESCRIPTION = ("label", "condition", "specimen", "speed_rpm", "bearing_type", "rig", "subclass")
 # What the readers call signals that their files leave unnamed.
 UNNAMED = re.compile(r"(signal|data|arr_\d+)(\[\d+\])?|(column|channel) \d+|.*\[\d+\]")
 
@@ -82,9 +83,10 @@ def assemble(
     recordings = []
     for entry, stored in read.items():
         digest = cache.joint_digest(stored.row_digests)
-        labels = (entry.label, entry.condition, entry.specimen)
-        metadata = (rates[entry], entry.speed_rpm, entry.bearing_type, entry.rig, entry.subclass)
-        recordings.append(LabelledRecording(entry.name, stored.samples, digest, *labels, *metadata))
+        described = {name: getattr(entry, name) for name in DESCRIPTION}
+        recordings.append(
+            LabelledRecording(entry.name, stored.samples, digest, original_rate=rates[entry], **described)
+        )
     return at_one_rate(dataset_of(name, recordings, _channel_names(read), target))
 
 

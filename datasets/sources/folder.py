@@ -1,6 +1,5 @@
 """Folders laid out as LABEL/FILE or CONDITION/LABEL/FILE."""
 
-import io
 import logging
 import re
 import unicodedata
@@ -108,12 +107,14 @@ def _is_other(file: Path) -> bool:
     if DOCUMENT.fullmatch(file.name):
         return True
     suffix = file.suffix.lower()
-    if suffix in READERS and not (NOTE.fullmatch(file.name) and READERS[suffix] is read_text):
+    may_be_note = suffix not in READERS or (NOTE.fullmatch(file.name) and READERS[suffix] is read_text)
+    if not may_be_note or not file.is_file():
         return False
     try:
         # A binary file of no known format is kept, so that it is refused and not lost.
-        with file.open("rb") if file.is_file() else io.BytesIO(b"\0") as start:
-            return b"\0" not in start.read(4096) and not holds_numbers(file)
+        with file.open("rb") as start:
+            head = start.read(4096)
+        return b"\0" not in head and (len(head) < 64 or not holds_numbers(file))
     except OSError:
         return False  # reading it reports why
 

@@ -51,6 +51,10 @@ CLOCKS = {
         | {"minute": (5900 + STEPS) // 6000, "second": (5900 + STEPS) % 6000 / 100},
         100,
     ),
+    "_no fraction": (
+        {"hour": 9 + 0 * STEPS, "minute": (250 + STEPS) // 300, "second": (250 + STEPS) // 5 % 60},
+        5,
+    ),
     "_seconds and nanoseconds": ({"secs": 17 * 10**8 + STEPS // 200, "nsecs": STEPS % 200 * 5 * 10**6}, 200),
 }
 DRIFTING = {
@@ -91,6 +95,11 @@ def test_a_sensor_that_drifts_is_a_channel(tmp_path, sensor, clock):
     for name, write in (NAMED if sensor else UNNAMED).items():
         write(pd.DataFrame(clock | {sensor: DRIFTING[sensor], "acc": X}), tmp_path / name)
         np.testing.assert_allclose(read_recording(tmp_path / name, [0, 1]).samples, [DRIFTING[sensor], X])
+
+
+def test_a_split_clock_may_count_tenths(tmp_path):
+    np.save(tmp_path / "a.npy", np.c_[9 + 0 * STEPS, 3 + 0 * STEPS, STEPS // 10, STEPS % 10, X])
+    assert read_recording(tmp_path / "a.npy").sample_rate == 10
 
 
 def test_a_ramp_is_the_signal_if_nothing_else_is(tmp_path):
@@ -138,6 +147,10 @@ def test_sensors_that_take_turns_are_refused_with_their_column(tmp_path, column,
         NAMED[name](table, tmp_path / name)
         with pytest.raises(DataError, match=f"several sensors, which column {column} tells apart"):
             read_recording(tmp_path / name, "value")
+    if column == "kind":
+        UNNAMED["bare.csv"](table, tmp_path / "bare.csv")
+        with pytest.raises(DataError, match=r"column 2 tells apart \(P:, Q:, R:, S:\)"):
+            read_recording(tmp_path / "bare.csv")
     np.savez(tmp_path / "a.npz", **{column: tags, "value": X})
     with pytest.raises(DataError, match=f"column {column} tells apart"):
         read_recording(tmp_path / "a.npz", "value")
