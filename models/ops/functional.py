@@ -10,6 +10,7 @@ from torch import Tensor
 
 from faultgraph.models import torch_private
 from faultgraph.models.ops import checks, library, native, reference
+from faultgraph.models.ops.gpu_check import runs_on_gpu
 
 
 def backend(x: Tensor) -> str:
@@ -76,7 +77,7 @@ def knn_legendre(
 
 
 def _has_kernel(x: Tensor) -> bool:
-    return x.dtype is not torch.float64 and (x.is_cpu or (x.is_cuda and native.runs_on_gpu(x.device.index)))
+    return x.dtype is not torch.float64 and (x.is_cpu or (x.is_cuda and runs_on_gpu(x.device.index)))
 
 
 def _needs_reference(x: Tensor) -> bool:

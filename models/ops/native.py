@@ -1,8 +1,6 @@
 """Calls into the compiled kernel, for float32 tensors whose shapes have been checked."""
 
-import functools
 import os
-import warnings
 
 import torch
 from torch import Tensor
@@ -21,27 +19,6 @@ if cpu_variant not in _kernel.cpu_variants:
         f"FAULTGRAPH_CPU_KERNEL is {cpu_variant!r}, but this processor runs only"
         f" {', '.join(_kernel.cpu_variants)}; name one of those or unset it."
     )
-
-
-@torch_private.assume_constant_result
-def runs_on_gpu(device_index: int) -> bool:
-    return _check_gpu(device_index)
-
-
-@functools.cache
-def _check_gpu(device_index: int) -> bool:
-    obstacle: str | None = "it was built without CUDA"
-    if _kernel.has_cuda:
-        with torch.cuda.device(device_index):
-            obstacle = _kernel.cuda_obstacle(device_index)
-    if obstacle:
-        warnings.warn(
-            f"faultgraph's kernel cannot run on this GPU ({obstacle}), so the slower torch reference is used."
-            " To get the kernel, put the nvcc of a CUDA toolkit that your driver supports on PATH, and in"
-            " faultgraph's folder run: pip install . -Ccmake.define.FAULTGRAPH_CUDA=ON",
-            stacklevel=2,
-        )
-    return not obstacle
 
 
 def _launch(call: Call, like: Tensor) -> None:

@@ -5,6 +5,8 @@ import re
 import numpy as np
 import pytest
 
+from faultgraph.models.ops import gpu_check
+
 from . import builds, oracle
 from .kernels import RunnerDiedError, RunnerKernel
 
@@ -25,13 +27,15 @@ PATHS = {
 }
 
 
+def kernel_name(symbol):
+    name, template = re.search(r"\d([a-z_]+_kernel)I?((?:Li\d+E)*)", symbol).groups()
+    arguments = ",".join(re.findall(r"\d+", template))
+    return f"{name}<{arguments}>" if arguments else name
+
+
 def launches(kernel):
-    found = set()
-    for symbol, *sizes in re.findall(r"^launch (\S+) (\d+) (\d+) (\d+)$", kernel.messages(), re.MULTILINE):
-        name, template = re.search(r"\d([a-z_]+_kernel)I?((?:Li\d+E)*)", symbol).groups()
-        arguments = ",".join(re.findall(r"\d+", template))
-        found.add((f"{name}<{arguments}>" if arguments else name, *map(int, sizes)))
-    return found
+    found = re.findall(r"^launch (\S+) (\d+) (\d+) (\d+)$", kernel.messages(), re.MULTILINE)
+    return {(kernel_name(symbol), *map(int, sizes)) for symbol, *sizes in found}
 
 
 def barriers():
@@ -80,17 +84,20 @@ def test_arrays_that_start_between_vectors_are_read_by_single_columns():
         }
 
 
-def test_every_kernel_is_launched_and_a_small_graph_takes_one_launch():
-    source = "".join(path.read_text() for path in builds.CSRC.rglob("*.cuh"))
-    defined = set(re.findall(r"__global__[^{]*?(\w+_kernel)\(", source))
+def test_a_small_graph_takes_one_launch():
     with RunnerKernel(builds.emulated_cuda("address")) as kernel:
-        results = run_both_paths(kernel)
-        next(results)
-        assert kernel.messages().count("launch ") == 1
-        next(results)
-        assert kernel.messages().count("launch ") == 1 + 7
-        oracle.assert_all_operators(kernel, 1, 3, 4, 1, 1)
-        assert {name.partition("<")[0] for name, *_ in launches(kernel)} == defined
+        assert [kernel.messages().count("launch ") for _ in run_both_paths(kernel)] == [1, 1 + 7]
+
+
+@pytest.mark.parametrize("multiprocessors", ["2", "200"])
+def test_the_check_on_first_use_launches_every_kernel(multiprocessors):
+    command = builds.emulated_cuda("address")
+    with RunnerKernel(command, EMULATED_MULTIPROCESSORS=multiprocessors, EMULATOR_ONLY_LIST="1") as kernel:
+        for graphs, nodes, features, order in gpu_check.SHAPES:
+            x, gradient = np.zeros((graphs, nodes, features)), np.zeros((graphs, nodes, order + 1, features))
+            kernel.expand(x, k=1, order=order, gradient=gradient)
+        compiled = re.findall(rb"_ZN10faultgraph4cuda\d+[a-z_]+_kernel\w+", command[0].read_bytes())
+        assert {name for name, *_ in launches(kernel)} == {kernel_name(each.decode()) for each in compiled}
 
 
 def test_results_do_not_depend_on_the_order_of_blocks_and_threads():

@@ -181,6 +181,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel,
   Dl_info symbol;
   fprintf(stderr, "launch %s %u %u %u\n", dladdr(kernel, &symbol) ? symbol.dli_sname : "?", gridDim.x,
           gridDim.y, blockDim.x);
+  if (getenv("EMULATOR_ONLY_LIST")) return cudaSuccess;
 
   if (__tsan_get_current_fiber) scheduler.sanitizer_fibre = __tsan_get_current_fiber();
   thread_body = &thread;

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from faultgraph.models.errors import ModelError
-from faultgraph.models.ops import _kernel, backend, knn_graph, knn_legendre, legendre_basis, native, reference
+from faultgraph.models.ops import _kernel, backend, knn_graph, knn_legendre, legendre_basis, reference
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU, and torch sees none")
 
@@ -157,14 +157,6 @@ def test_python_threads_may_call_at_once():
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda x: knn_legendre(x, order=3)[0].sum(2), inputs))
     torch.testing.assert_close(found, [knn_legendre(x, order=3)[0].sum(2) for x in inputs], rtol=0, atol=0)
-
-
-def test_a_build_without_cuda_warns_once_and_says_how_to_get_it(monkeypatch):
-    monkeypatch.setattr(_kernel, "has_cuda", False)
-    with pytest.warns(UserWarning, match="built without CUDA.*FAULTGRAPH_CUDA=ON") as caught:
-        compiled = torch.compile(lambda x: x + native.runs_on_gpu(99), fullgraph=True, backend="eager")
-        assert [compiled(torch.zeros(())), native.runs_on_gpu(99)] == [0, False]
-    assert sum("FAULTGRAPH_CUDA" in str(warning.message) for warning in caught) == 1
 
 
 def test_the_operators_import_without_dgl_and_obey_the_chosen_variant(monkeypatch):

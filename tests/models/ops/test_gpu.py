@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from faultgraph.models.ops import knn_graph, knn_legendre, reference
+from faultgraph.models.ops import backend, gpu_check, knn_graph, knn_legendre, reference
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU, and torch sees none")
 both_paths = pytest.mark.parametrize("nodes", [10, 200])
@@ -19,9 +19,19 @@ def assert_identical(found, expected):
     torch.testing.assert_close(found, expected, rtol=0, atol=0, check_device=False)
 
 
+def test_the_check_on_first_use_passes():
+    assert gpu_check.first_difference(torch.device("cuda", 0)) is None
+
+
+def test_a_view_that_starts_between_vectors():
+    x = torch.randn(1 + 4 * 10 * 64, device="cuda")[1:].view(4, 10, 64)
+    torch.testing.assert_close(forward_and_backward(x), forward_and_backward(x.clone()))
+
+
 @both_paths
 def test_repeats_are_identical_and_never_wait_for_the_host(nodes):
     x = torch.randn(16, nodes, 333, device="cuda")
+    assert backend(x) == "cuda"  # the check on first use does wait
     torch.cuda.set_sync_debug_mode("error")
     try:
         results = [forward_and_backward(x) for _ in range(5)]
