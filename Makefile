@@ -1,12 +1,13 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
-# DGL publishes wheels for these two only.
-PYTHON ?= $(shell for p in python3 python3.12 python3.11 python; do \
-	$$p -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null \
+python_up_to = $(shell for p in python3 python3.12 python3.11 python; do \
+	$$p -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, $(1)))' 2>/dev/null \
 	&& echo $$p && break; done)
+# 3.11 and 3.12 come first, because DGL has no wheel for a later one.
+PYTHON ?= $(or $(call python_up_to,12),$(call python_up_to,99))
 INSTALLED := $(VENV)/.installed
 
-.PHONY: run test gpu lint typecheck install
+.PHONY: run test lint typecheck install
 
 run: $(INSTALLED)
 	$(BIN)/faultgraph run $(ARGS)
@@ -14,17 +15,7 @@ run: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
-# Every test that needs a GPU, the same under compute-sanitizer, then the timings and their table.
-GPU_TESTS := $(BIN)/pytest tests/csrc/test_kernels.py -k gpu
-gpu: $(INSTALLED)
-	@$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("make gpu needs a GPU, and torch sees none.")'
-	$(GPU_TESTS)
-	$(BIN)/pytest tests/models/ops tests/bench/profiling/test_kernel_profile.py
-	for tool in memcheck racecheck; do PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool $$tool \
-		--kernel-name kns=faultgraph --error-exitcode 1 $(GPU_TESTS) || exit 1; done
-	$(BIN)/pytest tests/bench/training -k gpu
-	$(BIN)/faultgraph profile kernel --device cuda --full --out results/gpu
-	$(BIN)/python -m tests.benchmarks.peers --device cuda
+include tools/gpu.mk
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -41,7 +32,7 @@ typecheck:
 install: $(INSTALLED)
 
 $(BIN)/pip:
-	@test -n "$(PYTHON)" || { echo "faultgraph needs Python 3.11 or 3.12, and found neither." \
+	@test -n "$(PYTHON)" || { echo "faultgraph needs Python 3.11 or later, and found none." \
 		"Install one, or name it: make PYTHON=/path/to/python3.12"; exit 1; }
 	@$(PYTHON) -m venv $(VENV) || { echo "$(PYTHON) cannot create environments." \
 		"On Debian or Ubuntu: apt install python3-venv"; exit 1; }
