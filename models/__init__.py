@@ -1,6 +1,6 @@
 """Window features, the graph kernel, layers and networks.
 
-The names in __init__.pyi load on first use, so that importing the kernel does not import DGL.
+The names in __init__.pyi load on first use, so that importing the kernel does not import the networks.
 """
 
 import lazy_loader

@@ -1,7 +1,9 @@
 import logging
 import os
+import re
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +21,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 REAL_DATA = os.environ.get("FAULTGRAPH_DATA")
+HAS_DGL = bool(find_spec("dgl"))
 
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")  # or each study would take every core
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """From Python 3.13 there is no DGL, and a test or a test file that asks for it skips."""
+    report = yield
+    if report.failed and not HAS_DGL and re.search("needs DGL|named 'dgl'", report.longreprtext):
+        report.outcome, report.longrepr = "skipped", (report.fspath, 0, "needs DGL")
+    return report
+
+
+pytest_make_collect_report = pytest_runtest_makereport
 
 
 @pytest.fixture(scope="session")

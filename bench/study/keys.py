@@ -18,10 +18,11 @@ from faultgraph.bench.training.run import Run
 from faultgraph.bench.training.trained import train
 from faultgraph.datasets.corruptions import Corruption
 from faultgraph.datasets.samples import Samples
+from faultgraph.models.dgl_import import has_dgl
 from faultgraph.models.inputs.registry import find_input
 from faultgraph.models.methods.registry import method_settings
 
-LIBRARIES = ("torch", "numpy", "scikit-learn", "dgl")
+LIBRARIES = ("torch", "numpy", "scikit-learn", *["dgl"] * has_dgl())
 
 
 def harness_digest() -> str:

@@ -15,6 +15,7 @@ from faultgraph.models.adapter.graph_use import calls_graph_library
 from faultgraph.models.adapter.seeding import build_from_global_seed
 from faultgraph.models.catalogue.sizes import RENAME_ADVICE
 from faultgraph.models.catalogue.spec import ModelSpec
+from faultgraph.models.dgl_import import dgl_has_cuda
 from faultgraph.models.errors import ModelError
 from faultgraph.models.graphs.convert import with_self_loops
 from faultgraph.models.graphs.kinds import GraphBuilder
@@ -24,7 +25,6 @@ from faultgraph.models.interface.forms import (
     GRAPH_FORMS,
     Convention,
     UserGraphSettings,
-    dgl_has_cuda,
     read_result,
 )
 from faultgraph.models.settings import REQUIRED, settings_of

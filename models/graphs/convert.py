@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from faultgraph.models.dgl_import import dgl
+from faultgraph.models.dgl_import import import_dgl
 from faultgraph.models.errors import ModelError
 from faultgraph.models.ops.checks import MAX_NODES
 
@@ -31,7 +31,7 @@ def to_dgl(adjacency: Tensor) -> Graph:
     """A batched `DGLGraph`, whose node features are the packed ones after `flatten(0, 1)`."""
     source, target, weight, owner = _edge_list(adjacency)
     graphs, nodes, _ = adjacency.shape
-    graph = dgl.graph((source, target), num_nodes=graphs * nodes)
+    graph = import_dgl().graph((source, target), num_nodes=graphs * nodes)
     graph.set_batch_num_nodes(owner.new_full((graphs,), nodes))
     graph.set_batch_num_edges(owner.bincount(minlength=graphs))
     graph.edata["weight"] = weight
@@ -71,7 +71,7 @@ def with_self_loops(graph: Graph, like: Tensor) -> Graph:
     weight = torch.cat([edge_weights(graph, like)[other], like.new_ones(len(nodes))])
     owner = node_places(graph)[0][target]
     by_graph = owner.argsort(stable=True)
-    looped = dgl.graph((source[by_graph], target[by_graph]), num_nodes=len(nodes))
+    looped = import_dgl().graph((source[by_graph], target[by_graph]), num_nodes=len(nodes))
     looped.set_batch_num_nodes(graph.batch_num_nodes().to(graph.idtype))
     looped.set_batch_num_edges(owner.bincount(minlength=graph.batch_size).to(graph.idtype))
     looped.edata["weight"] = weight[by_graph]

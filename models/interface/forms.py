@@ -5,14 +5,12 @@ import inspect
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from faultgraph.models.dgl_import import dgl
 from faultgraph.models.errors import ModelError
 from faultgraph.models.graphs.convert import to_dgl, to_pyg
 from faultgraph.models.graphs.kinds import GraphSettings
@@ -168,14 +166,3 @@ def read_result(result: Any, x: Tensor, num_classes: int, name: str) -> Output:
         f"expected [{batch}, {num_classes}] or, per node, [{batch}, {nodes}, {num_classes}] or "
         f"[{batch * nodes}, {num_classes}].{hint}"
     )
-
-
-@cache
-def dgl_has_cuda() -> bool:
-    if not torch.cuda.is_available():
-        return False
-    try:
-        dgl.graph(([0], [0])).to("cuda")
-    except dgl.DGLError:
-        return False
-    return True

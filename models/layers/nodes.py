@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from faultgraph.models.dgl_import import dgl
+from faultgraph.models.dgl_import import import_dgl
 from faultgraph.models.graphs.convert import Graph
 
 
@@ -38,4 +38,4 @@ def mean_nodes(graph: Graph, x: Tensor) -> Tensor:
     """The mean of each graph's nodes: `[graphs, features]`."""
     if isinstance(graph, Tensor):
         return x.sum(1) / x.shape[1]  # the gradient of `mean` would divide every node's copy
-    return dgl.ops.segment_reduce(graph.batch_num_nodes(), x, "mean")
+    return import_dgl().ops.segment_reduce(graph.batch_num_nodes(), x, "mean")

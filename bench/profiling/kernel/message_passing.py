@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from faultgraph.bench.profiling.kernel.dense_torch import DenseTorch, gaussian_adjacency, scaled_laplacian
+from faultgraph.models.dgl_import import import_dgl
 from faultgraph.models.ops.reference import recurrence
 
 Propagate = Callable[[Tensor], Tensor]
@@ -38,9 +39,7 @@ class MessagePassing(DenseTorch):
 
 class Dgl(MessagePassing):
     def __init__(self) -> None:
-        from faultgraph.models.dgl_import import dgl
-
-        self.dgl = dgl
+        self.dgl = import_dgl()
 
     def knn_graph(self, x: Tensor, k: int) -> Tensor:
         graphs, nodes, _ = x.shape

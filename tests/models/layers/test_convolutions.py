@@ -43,14 +43,27 @@ def test_packed_agrees_with_message_passing(name, nodes, widths, density, seed):
     torch.testing.assert_close(*results)
 
 
-def test_gcn_is_dgls_weighted_convolution():
-    torch.manual_seed(0)
-    adjacency, x, layer = torch.rand(1, 6, 6).triu(1), torch.randn(6, 5), GCNConv(5, 3)
-    adjacency = adjacency + adjacency.mT
-    stock, looped = dgl.nn.GraphConv(5, 3, norm="none"), to_dgl(adjacency + torch.eye(6))
-    stock.load_state_dict(layer.state_dict())
-    expected = stock(looped, x, edge_weight=dgl.nn.EdgeWeightNorm()(looped, looped.edata["weight"]))
-    torch.testing.assert_close(layer(adjacency, x[None])[0], expected)
+STOCK = {
+    "gcn": lambda *widths: dgl.nn.GraphConv(*widths, norm="none"),
+    "gat": lambda inputs, outputs: dgl.nn.GATConv(inputs, outputs, 1, bias=False),
+    "residual gat": lambda inputs, outputs: dgl.nn.GATConv(
+        inputs, outputs // 2, 2, residual=True, bias=False
+    ),
+    "gin": lambda *widths: dgl.nn.GINConv(nn.Linear(*widths), learn_eps=True),
+    "sage": lambda *widths: dgl.nn.SAGEConv(*widths, "mean", bias=False),
+}
+
+
+@pytest.mark.parametrize("widths", [(4, 4), (3, 6)])
+@pytest.mark.parametrize("name", STOCK)
+def test_a_layer_starts_and_computes_as_dgls_own(name, widths):
+    ours, stock = ((torch.manual_seed(0), kinds[name](*widths))[1] for kinds in (LAYERS, STOCK))
+    torch.testing.assert_close(ours.state_dict(), stock.state_dict(), rtol=0, atol=0)
+    adjacency, x = torch.rand(1, 6, 6).triu(2), torch.randn(6, widths[0])
+    adjacency = adjacency + adjacency.mT + torch.eye(6)
+    graph = to_dgl(adjacency)
+    weight = dgl.nn.EdgeWeightNorm()(graph, graph.edata["weight"]) if name == "gcn" else graph.edata["weight"]
+    torch.testing.assert_close(ours(adjacency, x[None])[0], stock(graph, x, edge_weight=weight).flatten(1))
 
 
 @pytest.mark.parametrize("name", LAYERS)
