@@ -1,7 +1,7 @@
 """The implementations of the operators that are timed beside ours, each as a ready call."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -13,6 +13,9 @@ from faultgraph.bench.profiling.kernel.dense_torch import DenseTorch
 from faultgraph.bench.profiling.kernel.message_passing import Dgl, Pyg
 from faultgraph.bench.timing import Call
 from faultgraph.models import ops, torch_private
+from faultgraph.models.dgl_import import dgl_has_cuda, has_dgl
+
+TOLERANCE = 1e-3  # of a result's largest value
 
 
 class UnavailableError(Exception):
@@ -22,7 +25,7 @@ class UnavailableError(Exception):
 class CaseInputs:
     """The inputs of one case, and each implementation's call on them.
 
-    A call returns what the operator does or, going backward, the gradient of x.
+    A call returns what the operator does; going backward, with the gradient of x in place of the basis.
     """
 
     def __init__(self, case: Case, device: torch.device) -> None:
@@ -45,43 +48,47 @@ class CaseInputs:
             return self._call(getattr(ops, self.case.operator))
         if name in ("dgl", "pyg"):
             return self._call(getattr(self._library(name), self.case.operator))
-        operator = getattr(DenseTorch(), self.case.operator)
         if name == "torch":
-            return self._call(operator)
+            return self._call(getattr(DenseTorch(), self.case.operator))
         if name == "captured" and self.device.type != "cuda":
             raise UnavailableError("CUDA graphs need a GPU")
-        return self._compiled(operator) if name == "compiled" else self._captured(operator)
+        return self._compiled() if name == "compiled" else self._captured()
 
     def check(self, name: str, contender: Call) -> None:
         """Raise unless the contender's result is ours, but for neighbours that float32 cannot tell apart."""
         if name in ("ours", "floor"):
             return
-        found, expected = _tensors(contender()), _tensors(self.contender("ours")())
-        for found_part, expected_part in zip(found, expected, strict=True):
-            is_close = (found_part - expected_part).abs() <= 1e-3 * expected_part.abs().max()
-            # Rounding may swap a near tie, which changes the rows within `order` edges of it.
-            wrong_rows = 1 - is_close.flatten(2).all(2).float().mean().item()
-            if wrong_rows > (0 if self.case.operator == "legendre_basis" else 0.05):
-                raise FailedError(
-                    f"{name} and ours differ in {wrong_rows:.1%} of the rows of {self.case.name}."
-                )
+        found, operator = _tensors(contender()), self.case.operator
+        adjacency = self.adjacency if operator == "legendre_basis" else found[-1]
+        differs = not _is_same_graph(adjacency, self.adjacency, self.shape.k)
+        if operator != "knn_graph":
+            # One swapped neighbour changes the whole basis, so ours is taken on the contender's own graph.
+            (expected,) = _tensors(
+                self._directed(lambda x: ops.legendre_basis(adjacency, x, self.shape.order))()
+            )
+            differs |= not _is_close(found[0], expected).all()
+        if differs:
+            raise FailedError(f"{name} and ours differ in {self.case.name}.")
 
     def _noise(self, seed: int, *shape: int) -> Tensor:
         generator = torch.Generator(self.device).manual_seed(seed)
         return torch.randn(shape, generator=generator, device=self.device)
 
     def _call(self, operator: Callable[..., Any]) -> Call:
-        x = self.x.detach().requires_grad_(self.case.is_backward)
+        k, order = self.shape.k, self.shape.order
         if self.case.operator == "legendre_basis":
-            arguments: tuple = (self.adjacency, x, self.shape.order)
-        elif self.case.operator == "knn_legendre":
-            arguments = (x, self.shape.k, self.shape.order)
-        else:
-            arguments = (x, self.shape.k)
+            adjacency = self.adjacency
+            return self._directed(lambda x: operator(adjacency, x, order))
+        options = (k, order) if self.case.operator == "knn_legendre" else (k,)
+        return self._directed(lambda x: operator(x, *options))
+
+    def _directed(self, forward: Callable[[Tensor], Any]) -> Call:
+        """A function of x, or its backward pass, as a call."""
+        x = self.x.detach().requires_grad_(self.case.is_backward)
         if not self.case.is_backward:
-            return lambda: operator(*arguments)
-        basis, gradient = _tensors(operator(*arguments))[0], self.gradient
-        return lambda: torch.autograd.grad(basis, x, gradient, retain_graph=True)
+            return partial(forward, x)
+        (basis, *others), gradient = _tensors(forward(x)), self.gradient
+        return lambda: (*torch.autograd.grad(basis, x, gradient, retain_graph=True), *others)
 
     def _floor(self) -> Call:
         """Read the input and fill a preallocated output, with as little arithmetic as torch allows."""
@@ -106,34 +113,36 @@ class CaseInputs:
                 return Pyg()
             except ImportError as error:
                 raise UnavailableError("PyG is not installed: pip install torch_geometric") from error
-        library = Dgl()
-        try:
-            library.dgl.graph(([0], [0])).to(self.device)
-        except library.dgl.DGLError as error:
-            raise UnavailableError("this build of DGL has no CUDA") from error
-        return library
+        if not has_dgl():
+            raise UnavailableError("DGL is not installed")
+        if self.device.type == "cuda" and not dgl_has_cuda():
+            raise UnavailableError("this build of DGL has no CUDA")
+        return Dgl()
 
-    def _compiled(self, operator: Callable[..., Any]) -> Call:
-        torch.compiler.reset()  # each shape gets code of its own, however many came before
+    @cached_property
+    def _compiled_operator(self) -> Callable[..., Any]:
+        torch.compiler.reset()  # each case gets code of its own, however many came before
         torch_private.allow_repeated_compiled_backward()
+        return torch.compile(getattr(DenseTorch(), self.case.operator), fullgraph=True, dynamic=False)
+
+    def _compiled(self) -> Call:
         try:
-            contender = self._call(torch.compile(operator, fullgraph=True, dynamic=False))
+            contender = self._call(self._compiled_operator)
             contender()
         except RuntimeError as error:
             raise UnavailableError(f"torch.compile failed: {str(error).splitlines()[0]}") from error
         return contender
 
-    def _captured(self, operator: Callable[..., Any]) -> Call:
+    def _captured(self) -> Call:
         """The compiled form, or failing that the eager one, replayed as a CUDA graph."""
         # A backward pass runs on the stream of its forward pass, so both must use the capturing one.
         stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             try:
-                contender = self._call(torch.compile(operator, fullgraph=True, dynamic=False))
-                contender()
-            except RuntimeError:
-                contender = self._call(operator)
+                contender = self._compiled()
+            except UnavailableError:
+                contender = self.contender("torch")
             for _ in range(3):
                 contender()
         with torch.cuda.graph(graph, stream=stream):
@@ -144,6 +153,18 @@ class CaseInputs:
             return result
 
         return replay
+
+
+def _is_close(found: Tensor, expected: Tensor) -> Tensor:
+    return (found - expected).abs() <= TOLERANCE * expected.abs().max()
+
+
+def _is_same_graph(found: Tensor, expected: Tensor, k: int) -> bool:
+    """Whether two adjacencies agree, but for edges that tie with the k-th neighbour of one of their ends."""
+    is_tie = _is_close(torch.maximum(found, expected), expected.topk(k).values[..., -1:])
+    is_swapped = (is_tie | is_tie.mT) & ((found == 0) | (expected == 0))
+    has_enough = found.count_nonzero(-1) >= expected.count_nonzero(-1).clamp_max(k)
+    return bool((_is_close(found, expected) | is_swapped).all() & has_enough.all())
 
 
 def _tensors(result: Any) -> tuple[Tensor, ...]:

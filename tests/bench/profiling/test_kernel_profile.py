@@ -1,5 +1,7 @@
 import json
+from functools import partial
 from importlib.metadata import version
+from unittest.mock import MagicMock
 
 import pytest
 import torch
@@ -7,7 +9,7 @@ from typer.testing import CliRunner
 
 from faultgraph.bench import profile_kernel
 from faultgraph.bench.cli.profile import app
-from faultgraph.bench.errors import UsageError
+from faultgraph.bench.errors import FailedError, UsageError
 from faultgraph.bench.hardware.devices import use_device
 from faultgraph.bench.profiling import conditions
 from faultgraph.bench.profiling.kernel import cases, dense_torch, report
@@ -15,6 +17,7 @@ from faultgraph.bench.profiling.kernel.cases import Case, CaseFilter, Shape
 from faultgraph.bench.profiling.kernel.contenders import CaseInputs, UnavailableError
 from faultgraph.bench.profiling.kernel.measure import KernelMeasurement
 from faultgraph.bench.timing import Timing
+from faultgraph.models import ops
 
 
 @pytest.fixture(autouse=True)
@@ -42,6 +45,35 @@ def test_contenders_agree_and_can_be_repeated(case, name):
         pytest.skip(str(error))
     inputs.check(name, contender)
     torch.testing.assert_close(contender(), contender())
+
+
+@pytest.mark.parametrize("direction", cases.DIRECTIONS)
+def test_a_near_tie_may_fall_either_way_and_a_neighbour_may_not_be_lost(direction, monkeypatch):
+    inputs = CaseInputs(Case("knn_legendre", direction, Shape(1, 15, 1, 2)), torch.device("cpu"))
+    # The fifth neighbour of the first node is at 9 or at -9, and neither of those picks it in turn.
+    inputs.x = torch.tensor([0, 1, 2, -1, -2, 9.00001, 10, 11, 12, 13, -9, -10, -11, -12, -13]).view(1, 15, 1)
+    swapped = ops.knn_graph(inputs.x + 3e-5 * (inputs.x == 0), 5)
+    assert ((swapped > 0) != (inputs.adjacency > 0)).sum() == 4
+    monkeypatch.setattr(dense_torch.DenseTorch, "knn_graph", lambda *_: swapped)
+    inputs.check("torch", inputs.contender("torch"))
+    swapped[0, 0, 5] = swapped[0, 5, 0] = 0
+    with pytest.raises(FailedError, match="differ"):
+        inputs.check("torch", inputs.contender("torch"))
+
+
+def test_a_sweep_of_captured_calls_stays_under_the_recompile_limit(monkeypatch):
+    for name in ("Stream", "CUDAGraph", "current_stream", "stream", "graph"):
+        monkeypatch.setattr(torch.cuda, name, MagicMock())
+    monkeypatch.setattr(
+        torch, "compile", partial(torch.compile, backend=lambda graph, _: compiled.append(1) or graph)
+    )
+    compiled = []
+    with torch._dynamo.config.patch(recompile_limit=1):
+        for features in (2, 3):
+            CaseInputs(
+                Case("knn_graph", "forward", Shape(1, 3, features, 1)), torch.device("cpu")
+            )._captured()
+    assert len(compiled) == 2
 
 
 def test_the_capturable_eigenvalue_step():
