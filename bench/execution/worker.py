@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import torch
 
 from faultgraph.bench.code.definitions import Definition, load_method, load_model
-from faultgraph.bench.hardware.devices import synchronize
+from faultgraph.bench.hardware.devices import synchronize, without_tf32
 from faultgraph.bench.results.records import Record
 from faultgraph.bench.study.keys import harness_digest
 from faultgraph.bench.training import progress
@@ -86,7 +86,7 @@ _current = [""]
 
 def perform(study: str, job: Job) -> Record | Failure:
     shared = studies[study]
-    with _turn:
+    with _turn, without_tf32():
         torch.set_num_threads(shared.threads)
         try:
             context = shared.context(job.fit)

@@ -1,4 +1,7 @@
-"""Choosing a device, and waiting for it."""
+"""Choosing a device, setting its arithmetic, and waiting for it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -17,9 +20,8 @@ def parse_device(name: str) -> torch.device:
 
 def available_device(name: str | None) -> torch.device:
     """The named device, which must exist here; by default a GPU if there is one."""
-    gpus = (
-        torch.cuda.device_count() if torch.cuda.is_available() else 0
-    )  # an old driver leaves cards unusable
+    # device_count alone includes cards that an old driver leaves unusable.
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     device = parse_device(name or ("cuda" if gpus else "cpu"))
     if device.type == "cuda" and (device.index or 0) >= gpus:
         raise UsageError(f"device={name} is not here: torch {torch.__version__} sees {gpus} GPUs. Use cpu.")
@@ -33,6 +35,19 @@ def use_device(name: str | None) -> torch.device:
         device = torch.device("cuda", device.index or 0)
         torch.cuda.set_device(device)
     return device
+
+
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """By default torch rounds cuDNN's convolutions and recurrent layers to TF32, but not matrix products."""
+    cudnn = torch.backends.cudnn
+    before = cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
+    cudnn.allow_tf32 = False  # this sets both, and the older flag that parts of torch still read
+    try:
+        yield
+    finally:
+        cudnn.allow_tf32 = before == ("tf32", "tf32")
+        cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = before
 
 
 def synchronize(device: torch.device) -> None:

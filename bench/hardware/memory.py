@@ -9,6 +9,8 @@ from itertools import accumulate
 import psutil
 import torch
 
+from faultgraph.models.ops import backend
+
 
 def free_bytes(device: torch.device) -> int:
     return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
@@ -17,6 +19,7 @@ def free_bytes(device: torch.device) -> int:
 def peak_tensor_bytes(work: Callable[[], object], device: torch.device) -> int:
     """What torch allocates at the peak of `work`. The process's size would show libraries and past runs."""
     if device.type == "cuda":
+        _warm_up(device)
         before = torch.cuda.memory_allocated(device)
         torch.cuda.reset_peak_memory_stats(device)
         work()
@@ -28,6 +31,14 @@ def peak_tensor_bytes(work: Callable[[], object], device: torch.device) -> int:
     changes = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
     changes.sort(key=lambda event: event.start_ns())
     return max(accumulate(event.nbytes() for event in changes), default=0)
+
+
+@torch.enable_grad()
+def _warm_up(device: torch.device) -> None:
+    """Takes what only a first call takes: cuBLAS keeps up to 32 MiB for forward and as much for backward."""
+    x = torch.ones(8, 8, device=device, requires_grad=True)
+    torch.nn.functional.linear(x, x, x[0]).sum().backward()
+    backend(x)  # the kernel's check of itself
 
 
 def steady_allocator() -> None:

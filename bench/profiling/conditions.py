@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from faultgraph.bench.errors import UsageError
+from faultgraph.bench.hardware.devices import without_tf32
 from faultgraph.bench.hardware.environment import describe_environment, idle_cores
 from faultgraph.bench.hardware.memory import steady_allocator
 from faultgraph.bench.tables.text import count
@@ -35,7 +36,8 @@ def conditions(device: torch.device, threads: int | None) -> Iterator[dict[str, 
     kernel = backend(torch.empty(0, dtype=torch.float32, device=device))
     facts = {"device": device.type, "backend": kernel, "threads": torch.get_num_threads()}
     try:
-        yield describe_environment(device) | facts
+        with without_tf32():
+            yield describe_environment(device) | facts
     finally:
         torch.set_num_threads(usual)
 

@@ -51,10 +51,9 @@ class CapturedStep:
     def _capture(self, batch: tuple[Tensor, ...]) -> Callable[[], None]:
         step = self.step
         with _side_stream(step.totals.device):
+            # Libraries and Adam set themselves up on the first call, which no graph can hold.
             with _undone(step):
-                step(
-                    *batch
-                )  # libraries and Adam set themselves up on the first call, which no graph can hold
+                step(*batch)
             with _undone(step) as effect, _without_waiting(), _without_host_effects(step.modules):
                 step(*batch)
                 expected = effect()

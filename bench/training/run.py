@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from faultgraph.bench.hardware.devices import without_tf32
 from faultgraph.bench.results.records import Record
 from faultgraph.bench.training.checkpoints import Checkpoints
 from faultgraph.bench.training.explain import explain
@@ -92,6 +93,7 @@ def predictions(trained: Trained, score: Score) -> dict[str, NDArray[Any]]:
     return arrays
 
 
+@without_tf32()
 def fit_here(fit: Fit, context: Context, fresh: bool = False) -> Trained:
     """The fit's model in this process: from the cache, or else trained and put there."""
     cache = Checkpoints()

@@ -1,12 +1,12 @@
 """One training step."""
 
 from contextlib import nullcontext
-from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from faultgraph.bench.training.precision import mixed_precision
 from faultgraph.models.adapter.network import Network
 from faultgraph.models.errors import ModelError
 from faultgraph.models.methods.base import Batch, Method, Unlabelled
@@ -74,9 +74,8 @@ class Step:
         return Unlabelled(x, per_sample(logits), embeddings, rows)
 
     def _through_network(self, x: Tensor) -> tuple[Tensor, Tensor | None, Tensor]:
-        # A CUDA graph cannot share autocast's cache of weights.
-        mixed = partial(torch.autocast, x.device.type, torch.bfloat16, cache_enabled=False)
-        with mixed() if self.recipe.precision == "bfloat16" else nullcontext():
+        is_mixed = self.recipe.precision == "bfloat16"
+        with mixed_precision(self.network, x.device.type) if is_mixed else nullcontext():
             output, embeddings = (self.network(x), x) if self.method is None else self.network.embed(x)
         return output.logits.float(), output.extra_loss, embeddings.float()
 
