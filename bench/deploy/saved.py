@@ -18,6 +18,7 @@ from faultgraph.bench.deploy.diagnosis import Diagnosis
 from faultgraph.bench.deploy.familiarity import Familiarity, References
 from faultgraph.bench.deploy.files import Location
 from faultgraph.bench.deploy.folder import WEIGHTS, damaged, read_model, write_model
+from faultgraph.bench.deploy.released import upgraded
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.study.study import plain
 from faultgraph.bench.training.fit import seed_everything
@@ -33,7 +34,7 @@ WITNESSES = 3
 def load_model(folder: Location, model: Any = None) -> Diagnoser:
     """The model that `train` saved. One of your own also needs its `model`: the class, or `file.py:Class`."""
     folder = Path(folder).expanduser()
-    card, tensors = read_model(folder)
+    card, tensors = upgraded(*read_model(folder))
     familiarity = Familiarity(card.limits, _references(folder, card, tensors))
     if card.model is None:
         return Diagnoser(card, None, familiarity)

@@ -1,4 +1,8 @@
-"""GIN-ST's attention over the nodes of packed graphs, its position code and its regulariser."""
+"""GIN-ST's attention, its position code and its regulariser.
+
+Each GIN layer has a readout of its own, and none feeds another. So one module holds the weights of all layers
+and takes `[layers, ..., D]`, which costs the operators of a single readout.
+"""
 
 import math
 
@@ -21,24 +25,52 @@ class PositionCode(nn.Module):
         self.register_buffer("rates", rates.repeat(2), persistent=False)
         self.register_buffer("phases", phases.repeat_interleave(self.WAVES), persistent=False)
         self.linear = nn.Linear(2 * self.WAVES, width, bias=False)
+        nn.init.zeros_(self.linear.weight)  # a random code would drown a faint signal
 
     def forward(self, positions: Tensor) -> Tensor:
         return self.linear((positions[:, None] * self.rates + self.phases).sin())
 
 
+class LayerwiseLinear(nn.Module):
+    """An `nn.Linear` for each layer of `[layers, rows, in_features]`."""
+
+    def __init__(self, layers: int, in_features: int, out_features: int, bias: bool = True) -> None:
+        super().__init__()
+        bound = in_features**-0.5
+        self.weight = nn.Parameter(torch.empty(layers, out_features, in_features).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(layers, out_features).uniform_(-bound, bound)) if bias else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.bias is None:
+            return x.bmm(self.weight.mT)
+        return self.bias[:, None].baddbmm(x, self.weight.mT)
+
+
+class LayerwiseNorm(nn.Module):
+    """An `nn.LayerNorm` for each layer of `[layers, rows, width]`."""
+
+    def __init__(self, layers: int, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(layers, width))
+        self.bias = nn.Parameter(torch.zeros(layers, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.bias[:, None].addcmul(nn.functional.layer_norm(x, x.shape[-1:]), self.weight[:, None])
+
+
 class SpatialGate(nn.Module):
     """kappa_i = sigmoid(q . W_key h_i / sqrt(D)), with q = W_query mean(h) (GIN-ST Eq. 10)."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, layers: int, width: int) -> None:
         super().__init__()
-        self.query = nn.Linear(width, width, bias=False)
-        self.key = nn.Linear(width, width, bias=False)
+        self.query = LayerwiseLinear(layers, width, width, bias=False)
+        self.key = LayerwiseLinear(layers, width, width, bias=False)
 
-    def forward(self, x: Tensor) -> Tensor:
-        """`[graphs, nodes, D]` to `[graphs, nodes, 1]`."""
+    def forward(self, x: Tensor, means: Tensor) -> Tensor:
+        """Nodes `[layers, batch, n, D]` and means `[layers, batch, T, D]` to `[layers, batch, T, n]`."""
         # q . W h = (W^T q) . h, which spares a product for every node.
-        probe = self.query(x.sum(1)) @ self.key.weight / (x.shape[1] * math.sqrt(x.shape[2]))
-        return (x * probe[:, None]).sum(-1, keepdim=True).sigmoid()
+        probes = self.query(means.flatten(1, 2)).bmm(self.key.weight).view_as(means)
+        return (probes @ x.mT / math.sqrt(x.shape[-1])).sigmoid()
 
 
 class TemporalEncoder(nn.Module):
@@ -48,24 +80,26 @@ class TemporalEncoder(nn.Module):
     which has no residual around the attention.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, layers: int, width: int) -> None:
         super().__init__()
-        self.project = nn.Linear(width, 3 * width)
-        self.merge = nn.Linear(width, width)
-        self.first_norm = nn.LayerNorm(width)
-        self.feed_forward = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
-        self.second_norm = nn.LayerNorm(width)
+        self.project = LayerwiseLinear(layers, width, 3 * width)
+        self.merge = LayerwiseLinear(layers, width, width)
+        self.first_norm = LayerwiseNorm(layers, width)
+        self.feed_forward = nn.Sequential(
+            LayerwiseLinear(layers, width, 2 * width), nn.ReLU(), LayerwiseLinear(layers, 2 * width, width)
+        )
+        self.second_norm = LayerwiseNorm(layers, width)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The encoded nodes, and the attention `[graphs, nodes, nodes]`, whose rows sum to 1."""
-        query, key, value = self.project(x).chunk(3, -1)
-        attention = (query @ key.mT / math.sqrt(x.shape[2])).softmax(-1)
-        x = self.first_norm(self.merge(attention @ value))
-        return self.second_norm(x + self.feed_forward(x)), attention
+        """`[layers, batch, T, D]` encoded, and the attention `[layers, batch, T, T]`, whose rows sum to 1."""
+        query, key, value = self.project(x.flatten(1, 2)).unflatten(1, x.shape[1:3]).chunk(3, -1)
+        attention = (query @ key.mT / math.sqrt(x.shape[-1])).softmax(-1)
+        y = self.first_norm(self.merge((attention @ value).flatten(1, 2)))
+        return self.second_norm(y + self.feed_forward(y)).view_as(x), attention
 
 
 def orthogonality(x: Tensor) -> Tensor:
-    """|M / max(M) - I|_F for each graph, with M the inner products of its nodes (GIN-ST Eq. 11)."""
+    """|M / max(M) - I|_F for each `[nodes, D]`, with M the inner products of its nodes (GIN-ST Eq. 11)."""
     products = x @ x.mT
-    largest = products.amax((1, 2), keepdim=True).clamp_min(1e-12)
-    return torch.linalg.matrix_norm(products / largest - torch.eye(x.shape[1], device=x.device))
+    largest = products.amax((-2, -1), keepdim=True).clamp_min(1e-12)
+    return torch.linalg.matrix_norm(products / largest - torch.eye(x.shape[-2], device=x.device))

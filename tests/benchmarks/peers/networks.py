@@ -7,8 +7,8 @@ the graph alone is computed beforehand, in `edge_weights`.
 import torch
 from torch import nn
 
-from faultgraph.models.layers.attention import orthogonality
 from faultgraph.models.layers.convolutions import GATConv, GCNConv, GINConv
+from faultgraph.models.networks.gin_st import GINSTSettings, cut
 from faultgraph.models.ops.reference import recurrence
 
 
@@ -18,6 +18,8 @@ def build(library, name, ours):
 
 def edge_weights(name, adjacency):
     """Which edges the model's layers see, and their weights: both `[graphs, nodes, nodes]`."""
+    if name == "gin_st":
+        adjacency = cut(adjacency, adjacency, GINSTSettings.span)
     if name in ("gin", "gin_st"):
         return adjacency > 0, adjacency
     looped = adjacency + torch.eye(adjacency.shape[1], device=adjacency.device)
@@ -105,10 +107,7 @@ class GinSt(nn.Module):
         x = ours.project(x).view(graphs.count, nodes, -1) + ours.position(
             torch.arange(nodes, device=x.device)
         )
-        summaries, overlap = [], 0
-        for conv, readout in zip(self.convs, ours.readouts, strict=True):
-            x = conv(graphs, x.flatten(0, 1)).view_as(x)
-            summaries.append(readout(x, []))
-            if self.training:
-                overlap = overlap + orthogonality(x).mean()
-        return ours.classifier(torch.cat(summaries, -1)), ours.penalty * overlap
+        x = x.flatten(0, 1)
+        layers = [x := conv(graphs, x) for conv in self.convs]
+        x = torch.stack(layers).unflatten(1, (graphs.count, nodes)).movedim(0, 2)
+        return ours.classifier(ours.readout(x).flatten(1)), ours.overlap(x).mean() if self.training else 0

@@ -206,7 +206,7 @@ def test_gin_st_shows_both_attentions():
     explained = build("gin_st").explain(batch())
     spatial, temporal = explained["spatial_attention"], explained["temporal_attention"]
     assert spatial.shape == (4, 4, 10) and spatial.min() > 0 and spatial.max() < 1
-    torch.testing.assert_close(temporal.sum(-1), torch.ones(4, 4, 10))
+    torch.testing.assert_close(temporal.sum(-1), torch.ones(4, 4, 2))
 
 
 def test_a_users_layers_give_embeddings():

@@ -145,7 +145,31 @@ def test_only_gin_st_knows_the_order_of_its_windows():
     x = varied(2)
     for name, ordered in ("gin_st", True), ("wg_gin", False), ("sa_lgcn", False):
         model = create_model(name, FEATURES, CLASSES, hidden=16).eval()
+        if ordered:
+            model.position.linear.reset_parameters()
         assert torch.allclose(model(x), model(x.flip(1)), atol=1e-4) != ordered
+
+
+@pytest.mark.parametrize(("span", "sizes"), [(5, [5, 5]), (3, [4, 3, 3]), (10, [10]), (12, [10])])
+def test_gin_st_encodes_the_readouts_of_a_sequence_of_separate_graphs(span, sizes):
+    """The paper's equations, with one graph at a time."""
+    torch.manual_seed(0)
+    model, x = (
+        create_model("gin_st", FEATURES, CLASSES, hidden=16, span=span).double().eval(),
+        varied(1).double(),
+    )
+    model.position.linear.reset_parameters()
+    adjacency, gate = model.graphs(x)[0], model.readout.gate
+    nodes = model.project(x[0]) + model.position(torch.arange(10))
+    tokens = torch.zeros(4, 1, len(sizes), 16, dtype=torch.float64)
+    for time, part in enumerate(torch.arange(10).split(sizes)):
+        h, a = nodes[part], adjacency[part][:, part]
+        for layer, conv in enumerate(model.convs):
+            h = conv.apply_func((1 + conv.eps) * h + a @ h)
+            kappa = (h @ gate.key.weight[layer].T @ (gate.query.weight[layer] @ h.mean(0)) / 4).sigmoid()
+            tokens[layer, 0, time] = kappa @ h / len(h)
+    expected = model.classifier(model.readout.encoder(tokens)[0].mean(2).flatten())
+    torch.testing.assert_close(model(x)[0], expected)
 
 
 @pytest.mark.parametrize("name", ["sa_lgcn", "gin_st"])
