@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from faultgraph.models.catalogue.registry import register_model
 from faultgraph.models.interface.base import WindowModel
+from faultgraph.models.layers.classifier import quiet_classifier
 from faultgraph.models.settings import Depth, Dropout, Heads, Width, require_whole_heads
 
 
@@ -52,4 +53,4 @@ class Transformer(WindowModel):
         fill = nn.ZeroPad1d((0, -self.length % patch))
         self.stages.add_module("patches", nn.Sequential(fill, nn.Conv1d(num_sensors, hidden, patch, patch)))
         self.stages.add_module("head", PatchEncoder(math.ceil(self.length / patch), hidden, encoders))
-        self.stages.add_module("classifier", nn.Linear(hidden, num_classes))
+        self.stages.add_module("classifier", quiet_classifier(hidden, num_classes))
