@@ -1,4 +1,5 @@
 from .checks import check_model as check_model
+from .deploy.bearings import diagnose as diagnose
 from .deploy.exporting import export as export
 from .deploy.saved import load_model as load_model
 from .deploy.saved import predict as predict

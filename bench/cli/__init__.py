@@ -9,7 +9,18 @@ from typing import Annotated
 import typer
 
 import faultgraph
-from faultgraph.bench.cli import cache, check, compare, deploy, inspect, listing, profile, report, run
+from faultgraph.bench.cli import (
+    cache,
+    check,
+    compare,
+    deploy,
+    diagnose,
+    inspect,
+    listing,
+    profile,
+    report,
+    run,
+)
 from faultgraph.bench.errors import FailedError, UsageError
 from faultgraph.datasets.errors import DataError
 from faultgraph.models.errors import ModelError
@@ -26,6 +37,7 @@ app.command()(cache.cache)
 app.command()(deploy.train)
 app.command()(deploy.predict)
 app.command()(deploy.export)
+app.command()(diagnose.diagnose)
 app.add_typer(profile.app, name="profile")
 
 

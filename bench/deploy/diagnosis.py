@@ -51,6 +51,30 @@ class Diagnosis:
     threshold: float | None = None
 
 
+@dataclass(frozen=True)
+class BearingAnswer:
+    """What `diagnose` says of one channel of a recording, or the `error` that prevented an answer.
+
+    `label` is healthy, outer, inner or ball, or unclear with a `reason`. Healthy means that no bearing fault
+    was found. `speed_rpm` is the speed that was found, and `band_hz` the band that shows the evidence best.
+    `samples` counts the stretches of the recording, of which `unusable_samples` were flat or clipped.
+    """
+
+    file: str | None = None
+    channel: str | None = None
+    label: str | None = None
+    confidence: float | None = None
+    probabilities: dict[str, float] = field(default_factory=dict)
+    speed_rpm: float | None = None
+    band_hz: tuple[float, float] | None = None
+    reason: str | None = None
+    samples: int = 0
+    unusable_samples: int = 0
+    sample_rate: float | None = None
+    figure: str | None = None
+    error: str | None = None
+
+
 class Verdicts(NamedTuple):
     """A row for each of some samples. `new` is below 1 for one that overlaps to reach the recording's end."""
 

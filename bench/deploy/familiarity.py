@@ -58,25 +58,29 @@ class References(NamedTuple):
     levels: Tensor
 
 
-def measure(windows: Tensor, bands: Bands, clipped: Tensor | None = None) -> Measures:
+def measure(windows: Tensor, bands: Bands | None, clipped: Tensor | None = None) -> Measures:
     """The measures of `[samples, channels, nodes, window]`. `clipped` is from before a filter hid it."""
-    signals, window = windows.flatten(2), windows.shape[3]
+    signals = windows.flatten(2)
     scaled, deviation, _ = centre(signals)
     scaled = scaled.view_as(windows)
     scaled = scaled - scaled.mean(3, keepdim=True)
-    taper = torch.from_numpy(np.hanning(window + 1)[:-1]).float()
-    lines = power(torch.fft.rfft(scaled * (taper / taper.norm())))[..., 1:].mean(2)
-    powers = torch.nn.functional.adaptive_avg_pool1d(lines, count := min(bands.count, window // 2))
+    return Measures(
+        scaled.square().mean(3).amin(2).sqrt(),
+        clipping(signals) if clipped is None else clipped,
+        _spectra(scaled, bands) if bands else torch.empty(0),
+        deviation[..., 0].clamp_min(SILENCE / 10).log(),
+    )
+
+
+def _spectra(windows: Tensor, bands: Bands) -> Tensor:
+    taper = torch.from_numpy(np.hanning(windows.shape[3] + 1)[:-1]).float()
+    lines = power(torch.fft.rfft(windows * (taper / taper.norm())))[..., 1:].mean(2)
+    powers = torch.nn.functional.adaptive_avg_pool1d(lines, count := min(bands.count, lines.shape[2]))
     if bands.kept < 1:  # training's added noise fills what the filter emptied, and a noisy machine's does not
         kept = powers[..., : int(bands.kept * count)]
         kept = kept / (kept.mean(2, keepdim=True) + POWER_FLOOR)
         powers = torch.nn.functional.pad(kept, (0, count - kept.shape[2]), value=1.0)
-    return Measures(
-        scaled.square().mean(3).amin(2).sqrt(),
-        clipping(signals) if clipped is None else clipped,
-        (powers + POWER_FLOOR).log(),
-        deviation[..., 0].clamp_min(SILENCE / 10).log(),
-    )
+    return (powers + POWER_FLOOR).log()
 
 
 def clipping(signals: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ from faultgraph.datasets.readers.request import Channels, Request, as_channels
 from faultgraph.datasets.resampling import checked_rate
 from faultgraph.datasets.sources.assembly import UNNAMED
 from faultgraph.datasets.sources.entry import Entry
-from faultgraph.datasets.sources.folder import recordings_below
+from faultgraph.datasets.sources.folder import log_passed_over, recordings_below
 from faultgraph.datasets.sources.manifest import find_manifest, read_manifest
 
 log = logging.getLogger(__name__)
@@ -92,16 +92,43 @@ def read_entry(entry: Entry, fallback: Request | None = None) -> Recording:
 
 
 class Manifests:
-    """The rows that list a file, from the nearest manifest that has any. Each manifest is read once."""
+    """What manifests say of files. Each manifest is read once."""
 
     def __init__(self) -> None:
         self._listed = cache(_listed_in)
 
     def rows(self, path: Path) -> list[Entry]:
-        found = (
-            self._listed(folder).get(path.resolve()) for folder in path.absolute().parents[:MANIFEST_DEPTH]
-        )
-        return [replace(entry, path=path) for entry in next(filter(None, found), [])]
+        """The rows that list a file in the nearest manifest that has any, or else one that says nothing."""
+        folders = path.absolute().parents[:MANIFEST_DEPTH]
+        found = next(filter(None, (self._listed(folder).get(path.resolve()) for folder in folders)), None)
+        return [replace(entry, path=path) for entry in found or [Entry(path, str(path), "")]]
+
+    def recordings(self, path: Path) -> list[list[Entry]]:
+        """The rows of each recording at `path`. A manifest, or a folder with one, has those that it lists."""
+        manifest = find_manifest(path) if path.is_dir() else path if path.stem.lower() == "manifest" else None
+        if manifest is None:
+            return [self.rows(file) for file in recordings_in(path)]
+        listed = _by_path(manifest)
+        if path.is_dir():
+            others = [
+                file.relative_to(path) for file in recordings_below(path) if file.resolve() not in listed
+            ]
+            log_passed_over(others, f"not in {manifest}")
+        # As the manifest names it, unless that is only a near spelling.
+        named = {file: manifest.parent / rows[0].name for file, rows in listed.items()}
+        return [
+            [replace(row, path=named[file] if named[file].exists() else file) for row in rows]
+            for file, rows in listed.items()
+        ]
+
+
+def row_for(rows: list[Entry], request: Request) -> Entry:
+    """Of a file's rows, the one with the requested channels, under the names that it gives them."""
+    row_of = {str(channel): row for row in rows for channel in row.channels or ()}
+    with suppress(DataError):  # the file may hold channels that the manifest leaves out
+        chosen = tuple([*row_of][place] for place in request.choose([*row_of]))
+        return replace(row_of[chosen[0]], channels=chosen)
+    return replace(rows[0], channels=None)
 
 
 @dataclass(frozen=True)
@@ -150,22 +177,22 @@ class ModelReader:
         if entry := public_entry(self.card.public_set or "", path, tuple(self.card.channels)):
             # Where each channel has a file of its own, this one file must be the right one.
             return entry if entry.channel_paths in ((), (path,)) else replace(entry, channels=None)
-        rows = self.manifests.rows(path) or [Entry(path, str(path), "")]
-        row_of = {str(channel): row for row in rows for channel in row.channels or ()}
         request = Request(self.stated["channels"]) if "channels" in self.stated else self.request
-        with suppress(DataError):  # the file may hold channels that the manifest leaves out
-            chosen = tuple([*row_of][place] for place in request.choose([*row_of]))
-            return replace(row_of[chosen[0]], channels=chosen)
-        return replace(rows[0], channels=None)
+        return row_for(self.manifests.rows(path), request)
+
+
+def _by_path(manifest: Path) -> dict[Path, list[Entry]]:
+    listed: dict[Path, list[Entry]] = {}
+    for entry in read_manifest(manifest, labelled=False):
+        listed.setdefault(entry.path, []).append(entry)
+    return listed
 
 
 def _listed_in(folder: Path) -> dict[Path, list[Entry]]:
-    listed: dict[Path, list[Entry]] = {}
     try:
         # A folder above the file may be closed to this user.
         manifest = find_manifest(folder) if os.access(folder, os.R_OK) else None
-        for entry in read_manifest(manifest, labelled=False) if manifest else ():
-            listed.setdefault(entry.path, []).append(entry)
+        return _by_path(manifest) if manifest else {}
     except DataError as error:
-        log.warning("No rate or channel is taken from a manifest. %s", error)
-    return listed
+        log.warning("Nothing is taken from a manifest. %s", error)
+        return {}

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from faultgraph.bench.deploy.card import Card
-from faultgraph.bench.deploy.diagnosis import Diagnosis, Moment
+from faultgraph.bench.deploy.diagnosis import UNCLEAR, BearingAnswer, Diagnosis, Moment
 from faultgraph.bench.tables.plain import to_text
 from faultgraph.bench.tables.table import table_of
 
@@ -90,6 +90,29 @@ def _prediction_table(diagnoses: Sequence[Diagnosis], scored: bool) -> str:
     headers = ["file", "diagnosis", "score" if scored else "confidence", "samples", "note"]
     notes = ["A score above the threshold 1 is unlike the machine in training."] * scored
     return to_text(table_of(headers, rows, notes=notes, prose=(0, 1, 4)))
+
+
+def bearing_answers(answers: Sequence[BearingAnswer], form: str) -> str:
+    """What `diagnose` prints in the `form` json, csv or table."""
+    records = [asdict(each) for each in answers]
+    if form == "json":
+        return as_json(records)
+    if form == "csv":
+        return as_csv(
+            records, [f.name for f in fields(BearingAnswer) if f.name not in ("probabilities", "band_hz")]
+        )
+    rows = []
+    for each in answers:
+        confidence = "" if each.label == UNCLEAR else confidence_text(each.confidence)
+        left_out = f"{each.unusable_samples} of {each.samples} stretches are flat or clipped, and left out"
+        note = each.reason or left_out * bool(each.unusable_samples)
+        speed = f"{each.speed_rpm:.0f}" if each.speed_rpm else ""
+        rows.append([each.file, each.channel or "", each.label or "error", confidence, speed, note])
+    notes = ["Healthy means that no bearing fault was found. The machine may have others."]
+    if figures := [each.figure for each in answers if each.figure]:
+        notes.append(f"The evidence is in {figures[0] if len(figures) == 1 else Path(figures[0]).parent}.")
+    headers = ["file", "channel", "diagnosis", "confidence", "rpm found", "note"]
+    return to_text(table_of(headers, rows, notes=notes, prose=(0, 1, 2, 5)))
 
 
 def confidence_text(confidence: float | None) -> str:

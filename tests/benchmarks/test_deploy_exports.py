@@ -15,10 +15,14 @@ from faultgraph.models import find_model, list_models
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
+EXPORTABLE = [
+    name for name in list_models() if not find_model(name).estimator and find_model(name).input != "orders"
+]
 
-@pytest.mark.parametrize("name", [name for name in list_models() if not find_model(name).estimator])
+
+@pytest.mark.parametrize("name", EXPORTABLE)
 def test_agreement_on_real_recordings(real_data, tmp_path, name):
-    cwru = load_dataset("cwru")
+    cwru = load_dataset("cwru:size")  # of one rate, so that the file and the data set filter nothing
     narrow = {"hidden": 32} if name != "gin_st" and "hidden" in find_model(name).settings else {}
     if find_model(name).role in ("ablation", "stand-in") and "layers" in find_model(name).settings:
         narrow["layers"] = 1
@@ -27,7 +31,7 @@ def test_agreement_on_real_recordings(real_data, tmp_path, name):
 
     samples = Samples.join(disjoint_samples(cwru, index, 10240) for index in range(len(cwru.recordings)))
     windows = model.card.inputs.windows(cwru, samples)
-    (found,) = onnxruntime.InferenceSession(file).run(None, {"windows": windows.numpy()})
+    found, _ = onnxruntime.InferenceSession(file).run(None, {"windows": windows.numpy()})
     expected = model.probabilities(windows)
     differences = np.abs(found - expected.numpy()).max(1)
     print(

@@ -6,12 +6,14 @@ Each model is trained without its set's last condition, which then serves as the
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from faultgraph.bench import train
+from faultgraph.bench import predict, train
 from faultgraph.bench.deploy.familiarity import fit_familiarity, measure_samples
 from faultgraph.bench.training.inputs import Inputs
 from faultgraph.datasets import load_dataset
+from faultgraph.datasets.corruptions import white_noise
 from faultgraph.datasets.samples import Samples, disjoint_samples
 from faultgraph.datasets.splits import Protocol
 from faultgraph.datasets.tasks import make_tasks
@@ -69,10 +71,11 @@ def test_verdicts(real_data, tmp_path, name, network):
     false_alarms = share("held-out samples", held_out, test.labels(known))
     share("another load or speed", everything(unseen).read(unseen), everything(unseen).labels(unseen))
     for snr in (10, -4):
-        share(f"noise at {snr} dB", test.read(known, snr), test.labels(known))
+        share(f"noise at {snr} dB", test.read(known, white_noise(snr)), test.labels(known))
     share("clipped at 3 deviations", clipped(3), test.labels(known))
     share("dead sensor, own white noise", with_first_channel(held_out, rng.normal(0, 1e-4, first.shape)))
     sure = [
+        share("ten times as loud", 10 * held_out),
         share("silence", np.zeros_like(held_out)),
         share("dead sensor, constant", with_first_channel(held_out, mean)),
         share("sensor drops out", with_first_channel(held_out, first * (np.arange(first.shape[1]) < 7000))),
@@ -90,14 +93,29 @@ def test_verdicts(real_data, tmp_path, name, network):
 def test_a_class_that_training_lacks(real_data, name):
     whole = load_dataset(name)
     inputs = Inputs("fft", POOLED.window, POOLED.nodes, len(whole.channels))
-    reasons = []
+    flags = []
     for label in whole.classes:
         known = only(whole, [other for other in whole.classes if other != label], whole.conditions)
         unseen = only(whole, [label], whole.conditions)
         rule = fit_familiarity(known, make_tasks(known, POOLED)[0], inputs)
-        for measures in measure_samples(unseen, everything(unseen), inputs):
-            reasons += rule.reasons(measures, whole.channels)
+        measures = measure_samples(unseen, everything(unseen), inputs, rule.limits.bands)
+        flags += rule.examine(measures)[1].any(1).tolist()
+    print(f"\n{name}: {np.mean(flags):.1%} of {len(flags)} samples of an unseen class")
+    assert len(flags) == len(everything(whole))
+
+
+@pytest.mark.parametrize("bearing", [1, 2, 3, 4])
+def test_healthy_only_on_a_run_to_failure(real_data, tmp_path, bearing):
+    """Trains on the files before index 250 of IMS's second test, in which bearing 1 fails."""
+    rows = pd.read_csv(real_data / "ims_test2/manifest.csv").query(f"specimen == 'bearing{bearing}'")
+    rows["file"], index = [real_data / "ims_test2" / name for name in rows["file"]], rows["index"].to_numpy()
+    rows[index < 250].to_csv(tmp_path / "manifest.csv", index=False)
+    model = train(tmp_path / "manifest.csv", None, tmp_path / "model")
+    scores = np.array([each.score for each in predict(model, rows["file"], channels=bearing - 1)])
+    quiet = scores[(index >= 250) & (index < 500)]
     print(
-        f"\n{name}: {1 - reasons.count(None) / len(reasons):.1%} of {len(reasons)} samples of an unseen class"
+        f"\nbearing {bearing}: median {np.median(quiet):.2f} and at most {quiet.max():.2f} from 250 to 499; "
+        f"first above 1 at {index[scores > 1][0]}, and last below at {index[scores <= 1][-1]}"
     )
-    assert len(reasons) == len(everything(whole))
+    assert quiet.max() < 1
+    assert bearing > 1 or (scores[index >= 560] > 1).all()

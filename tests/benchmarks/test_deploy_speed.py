@@ -44,6 +44,15 @@ for file in sys.argv[2:]:
     figures.append([diagnosis.samples, time.perf_counter() - started, peak_mb()])
 print(json.dumps(figures))
 """
+BEARINGS = """
+from faultgraph.bench import diagnose
+figures = []
+for file in sys.argv[1:]:
+    started = time.perf_counter()
+    (answer,) = diagnose(file, rpm=1797, bearing="6205")
+    figures.append([answer.samples, time.perf_counter() - started, peak_mb()])
+print(json.dumps(figures))
+"""
 
 
 def alone(script, *arguments):
@@ -87,3 +96,18 @@ def test_a_long_recording_streams(gin_st, tmp_path, suffix):
         print(f"\n{suffix}, {minutes} min at 48 kHz: {samples} samples in {seconds:.1f} s, {peak_mb:.0f} MB")
         assert samples == minutes * 60 * 12000 // 10240
     assert figures[1][2] < figures[0][2] + 40
+
+
+def test_diagnose_is_quick_and_streams(tmp_path):
+    noise = np.random.default_rng(0).normal(0, 3000, 10 * 48000).astype(np.int16)
+    for seconds in (10, 360, 3600):
+        wavfile.write(tmp_path / f"{seconds}.wav", 48000, np.tile(noise, seconds // 10))
+    *short, minutes, hour = alone(
+        BEARINGS, *(tmp_path / f"{seconds}.wav" for seconds in [10] * 6 + [360, 3600])
+    )
+    ten_seconds = np.median([seconds for _, seconds, _ in short[1:]])
+    print(
+        f"\n10 s at 48 kHz: {ten_seconds:.3f} s; 6 min: {minutes[2]:.0f} MB; an hour: {hour[1]:.0f} s, {hour[2]:.0f} MB"
+    )
+    assert ten_seconds < 0.2
+    assert hour[2] < minutes[2] + 40
