@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy.signal import welch
 
-from faultgraph.bench.inspection.figures import STYLE
-from faultgraph.bench.inspection.figures import _save as save_picture
+from faultgraph.bench.inspection.figures import STYLE, save_picture
 from faultgraph.bench.report.palette import colour
 from faultgraph.datasets.bearings import Bearing
 from faultgraph.models.bearings.diagnosis import BearingDiagnosis

@@ -22,7 +22,7 @@ EXPORTABLE = [
 
 @pytest.mark.parametrize("name", EXPORTABLE)
 def test_agreement_on_real_recordings(real_data, tmp_path, name):
-    cwru = load_dataset("cwru:size")  # of one rate, so that the file and the data set filter nothing
+    cwru = load_dataset("cwru:type")  # of one rate, so that the file and the data set filter nothing
     narrow = {"hidden": 32} if name != "gin_st" and "hidden" in find_model(name).settings else {}
     if find_model(name).role in ("ablation", "stand-in") and "layers" in find_model(name).settings:
         narrow["layers"] = 1

@@ -107,7 +107,8 @@ def test_diagnose_is_quick_and_streams(tmp_path):
     )
     ten_seconds = np.median([seconds for _, seconds, _ in short[1:]])
     print(
-        f"\n10 s at 48 kHz: {ten_seconds:.3f} s; 6 min: {minutes[2]:.0f} MB; an hour: {hour[1]:.0f} s, {hour[2]:.0f} MB"
+        f"\n10 s at 48 kHz: {ten_seconds:.3f} s; an hour: {hour[1]:.0f} s, "
+        f"{hour[2]:.0f} MB against {minutes[2]:.0f} MB for six minutes"
     )
     assert ten_seconds < 0.2
     assert hour[2] < minutes[2] + 40

@@ -18,8 +18,8 @@ BPFO, BPFI = 3.585, 5.415
 GIVEN = ["--rpm", 1800, "--bearing", 6205]
 
 
-def vibration(order=None, rpm=1800, rate=12000, seconds=2):
-    """Noise, and impacts that ring a resonance. On the inner race they swell once a turn."""
+def vibration(order=None, rpm=1800, rate=12000, seconds=2, shaft=1):
+    """Noise, the shaft's tone, and impacts that ring a resonance. On the inner race they swell once a turn."""
     rng, points = np.random.default_rng(0), round(seconds * rate)
     impacts = np.zeros(points)
     if order:
@@ -27,7 +27,9 @@ def vibration(order=None, rpm=1800, rate=12000, seconds=2):
         impacts[(turns * 60 / rpm * rate).astype(int)] = 1 + 0.7 * (order == BPFI) * np.cos(2 * np.pi * turns)
     time = np.arange(rate // 300) / rate
     ring = np.sin(2 * np.pi * 3000 * time) * np.exp(-1200 * time)
-    return np.float32(8 * np.convolve(impacts, ring, "same") + rng.normal(size=points))
+    angle = 2 * np.pi * rpm / 60 * np.arange(points) / rate
+    hum = shaft * (2 * np.sin(angle) + np.sin(2 * angle))
+    return np.float32(8 * np.convolve(impacts, ring, "same") + hum + rng.normal(size=points))
 
 
 def test_any_format_and_rate_and_a_speed_that_is_off(cli, write_csv, tmp_path):
