@@ -187,7 +187,7 @@ def fit_familiarity(
     references, distances = [], []
     for noise in [None, *map(white_noise, snrs)]:
         most = MAX_NOISY_REFERENCES if noise else MAX_REFERENCES
-        sides = [side[_spread(side.labels(dataset), most)] for side in (task.train, task.validation)]
+        sides = [side[_spread(dataset, side, most)] for side in (task.train, task.validation)]
         train, validation = (measure_samples(dataset, side, inputs, bands, noise) for side in sides)
         references.append(References(train.spectra, train.levels))
         distances.append(_distance_limit(train.spectra, sides[0].labels(dataset), validation.spectra))
@@ -218,11 +218,16 @@ def _distance_limit(train: Tensor, labels: NDArray[np.int64], validation: Tensor
     return max(2 * within, between.nan_to_num(posinf=0).item() / 2, LEAST_DISTANCE)
 
 
-def _spread(labels: NDArray[np.int64], most: int) -> NDArray[np.int64]:
-    """Evenly spaced samples of each class, so that a rare class keeps its references."""
+def _spread(dataset: Dataset, samples: Samples, most: int) -> NDArray[np.int64]:
+    """Up to `most` samples evenly over the classes and as many over the recordings, so that none is lost."""
+
+    def evenly(rows: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+        return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
+
+    labels, firsts = samples.labels(dataset), np.unique(samples.recordings, return_index=True)[1]
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-    each = max(1, most // len(members))
-    return np.concatenate([m[np.linspace(0, len(m) - 1, min(each, len(m))).astype(int)] for m in members])
+    chosen = [evenly(rows, max(1, most // len(members))) for rows in members]
+    return np.unique(np.concatenate([*chosen, evenly(firsts, most)]))
 
 
 def _distances(spectra: Tensor, references: Tensor) -> Tensor:

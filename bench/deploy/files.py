@@ -168,9 +168,8 @@ class ModelReader:
     def read(self, path: Path) -> tuple[NDArray[np.float32], Entry]:
         entry = replace(self._described(path), **self.stated)
         recording = read_entry(entry, self.request)
-        return recording.samples.astype(np.float32, copy=False), replace(
-            entry, sample_rate=recording.sample_rate
-        )
+        timed = replace(entry, sample_rate=recording.sample_rate)
+        return recording.samples.astype(np.float32, copy=False), timed
 
     def _described(self, path: Path) -> Entry:
         """What the model's public set, or a manifest, says of this file."""

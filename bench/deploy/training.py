@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -48,6 +48,15 @@ from faultgraph.models.methods.registry import method_settings
 log = logging.getLogger(__name__)
 
 ONE_MODEL = "Compare with `faultgraph run`, then train the winner."
+
+
+class _Learned(NamedTuple):
+    """What the training side of a task gave. With a single class, nothing is `trained`."""
+
+    task: Task
+    inputs: Inputs
+    trained: Trained | None
+    familiarity: Familiarity
 
 
 def train(
@@ -134,8 +143,6 @@ def _require_one(models: int) -> None:
 def _require_storable(plan: Plan, fit: Fit, given: Any) -> None:
     if given is None:
         raise UsageError(f"{fit.data} has several classes, so train needs a --model, such as gin_st.")
-    if not fit.task.validation:
-        raise UsageError("A saved model is calibrated on validation samples, and has none; raise budget.")
     require_room(fit.training_samples, fit.inputs.features())
     for name, value in plan.context(fit).build_network(fit)[0].model.state_dict().items():
         if not isinstance(value, torch.Tensor) or value.layout is not torch.strided:
@@ -147,58 +154,52 @@ def _require_storable(plan: Plan, fit: Fit, given: Any) -> None:
 
 def _fit(config: StudyConfig, task: Task, plan: Plan | None) -> Diagnoser:
     """The model of `task`, with its score. Without a `plan` it has no network."""
-    (data,), (dataset,) = config.data, config.datasets.values()
-    inputs = Inputs("time", data.protocol.window, data.protocol.nodes, len(dataset.channels))
-
-    def learn(task: Task) -> tuple[Trained | None, Familiarity]:
-        if plan is None:
-            return None, fit_familiarity(dataset, task, inputs)
-        (fit,) = plan.fits(data, data.models[0], task, plan.trials[0].fit.unlabelled)
-        epochs = count(fit.recipe.epochs, "epoch")
-        log.info("Training %s on %d samples of %s for %s.", fit.model, len(task.train), dataset.name, epochs)
-        try:
-            trained = fit_here(fit, plan.context(fit))
-        except OSError:
-            raise
-        except Exception as error:
-            cause = describe(error, plan.context(fit).spec.file)
-            raise FailedError(f"Training {fit.model} failed: {cause}") from error
-        if trained.checkpoint is None:
-            log.info("Its weights were in the cache.")
-        return trained, fit_familiarity(dataset, task, inputs, fit.recipe.augment_snr_db)
-
-    trained, familiarity = learn(task)
-    calibration = Calibration(temperature=1, doubt=0)
-    if trained:
-        logits = per_sample(trained.score(task.validation))
-        calibration = calibrate(logits, torch.from_numpy(task.validation_labels))
-    description = describe_test(dataset, task, data.protocol)
-    if (missing := unlearned(dataset, task.train)) and (data.protocol.budget or data.protocol.class_budget):
+    (dataset,), protocol = config.datasets.values(), config.data[0].protocol
+    if not task.validation:
+        raise UsageError("A saved model is calibrated on validation samples, and has none; raise budget.")
+    description, missing = describe_test(dataset, task, protocol), unlearned(dataset, task.train)
+    if missing and (protocol.budget or protocol.class_budget):
         log.warning("The budget leaves nothing to learn from %s.", listing(missing, 5))
         missing = []
     description += " The saved model was then trained again, on every sample." * bool(missing)
-    scores = _held_out(config, task, inputs, trained, calibration, familiarity, description)
+
+    learned, calibration = _learn(config, task, plan), Calibration(temperature=1, doubt=0)
+    if learned.trained:
+        logits = per_sample(learned.trained.score(task.validation))
+        calibration = calibrate(logits, torch.from_numpy(task.validation_labels))
+    scores, limits = _held_out(config, learned, calibration, description), learned.familiarity.limits
     if missing:
-        # Distances within its own training samples would give limits that are far too tight.
-        distances = familiarity.limits.model_dump(include={"distance", "noisy_distances"})
-        trained, familiarity = learn(task := with_all_samples(dataset, task))
-        familiarity = replace(familiarity, limits=familiarity.limits.model_copy(update=distances))
-    facts = {"calibration": calibration, "limits": familiarity.limits, "held_out": scores}
-    card = _card(config, task, trained.fit.inputs if trained else inputs, trained, facts)
-    network = trained.model if trained and isinstance(trained.model, Network) else None
-    return Diagnoser(card, network, familiarity)
+        learned = _learn(config, with_all_samples(dataset, task), plan)
+        # Its own distances are between training samples, and far too small.
+        limits = learned.familiarity.limits.model_copy(update=limits.model_dump(include={"distance", "noisy_distances"}))
+    card = _card(config, learned, calibration=calibration, limits=limits, held_out=scores)
+    network = learned.trained.model if learned.trained else None
+    assert isinstance(network, Network | None)
+    return Diagnoser(card, network, replace(learned.familiarity, limits=limits))
 
 
-def _held_out(
-    config: StudyConfig,
-    task: Task,
-    inputs: Inputs,
-    trained: Trained | None,
-    calibration: Calibration,
-    familiarity: Familiarity,
-    description: str,
-) -> list[HeldOut]:
+def _learn(config: StudyConfig, task: Task, plan: Plan | None) -> _Learned:
+    (data,), (dataset,) = config.data, config.datasets.values()
+    if plan is None:
+        inputs = Inputs("time", data.protocol.window, data.protocol.nodes, len(dataset.channels))
+        return _Learned(task, inputs, None, fit_familiarity(dataset, task, inputs))
+    (fit,) = plan.fits(data, data.models[0], task, plan.trials[0].fit.unlabelled)
+    epochs, context = count(fit.recipe.epochs, "epoch"), plan.context(fit)
+    log.info("Training %s on %d samples of %s for %s.", fit.model, len(task.train), dataset.name, epochs)
+    try:
+        trained = fit_here(fit, context)
+    except OSError:  # a full disk is no fault of the model
+        raise
+    except Exception as error:
+        raise FailedError(f"Training {fit.model} failed: {describe(error, context.spec.file)}") from error
+    if trained.checkpoint is None:
+        log.info("Its weights were in the cache.")
+    return _Learned(task, fit.inputs, trained, fit_familiarity(dataset, task, fit.inputs, fit.recipe.augment_snr_db))
+
+
+def _held_out(config: StudyConfig, learned: _Learned, calibration: Calibration, description: str) -> list[HeldOut]:
     (data,), (dataset,), rows = config.data, config.datasets.values(), []
+    task, inputs, trained, familiarity = learned
     corruptions = [None, *find_corruptions(data.signals.corruptions, config.scope.snr, dataset)]
     for (name, samples), corruption in product(task.tests.items(), corruptions):
         logits = per_sample(trained.score(samples, corruption)) if trained else torch.zeros(len(samples), 1)
@@ -224,10 +225,10 @@ def _held_out(
     return rows
 
 
-def _card(
-    config: StudyConfig, task: Task, inputs: Inputs, trained: Trained | None, fitted: dict[str, Any]
-) -> Card:
+def _card(config: StudyConfig, learned: _Learned, **fitted: Any) -> Card:
     study, (data,), (dataset,) = config.study, config.data, config.datasets.values()
+    task, inputs, trained, _ = learned
+    by_name = "channels" in study.settings or _lists_channels(study.data[0]["source"])
     public = dataset.name if dataset.citation and dataset.name.partition(":")[0] in PUBLIC_SETS else None
     provenance = {
         "trained": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -265,9 +266,7 @@ def _card(
     return Card(
         classes=list(dataset.classes),
         channels=list(dataset.channels),
-        channels_by_name=bool(public)
-        or "channels" in study.settings
-        or _lists_channels(study.data[0]["source"]),
+        channels_by_name=by_name or bool(public),
         sample_rate=dataset.sample_rate,
         recorded_rates=sorted({r.original_rate for r in dataset.recordings if r.original_rate}),
         band_limited=dataset.band_limited,

@@ -19,7 +19,7 @@ GIVEN = ["--rpm", 1800, "--bearing", 6205]
 
 
 def vibration(order=None, rpm=1800, rate=12000, seconds=2, shaft=1):
-    """Noise, the shaft's tone, and impacts that ring a resonance. On the inner race they swell once a turn."""
+    """Noise, the shaft's tone, and impacts that ring a resonance. An inner race's swell once a turn."""
     rng, points = np.random.default_rng(0), round(seconds * rate)
     impacts = np.zeros(points)
     if order:
