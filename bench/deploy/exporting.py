@@ -23,8 +23,8 @@ from faultgraph.bench.deploy.fourier import FourierByProducts
 from faultgraph.bench.deploy.saved import load_model
 from faultgraph.bench.errors import FailedError, UsageError
 from faultgraph.bench.files import require_writable, write_atomically
+from faultgraph.bench.training.inputs import band_limit
 from faultgraph.bench.training.step import per_sample
-from faultgraph.datasets.resampling import band_filter
 from faultgraph.models.errors import ModelError, describe
 
 log = logging.getLogger(__name__)
@@ -58,11 +58,6 @@ class _Pipeline(nn.Module):
         )
         self.features, self.network = diagnoser.features, diagnoser.network
         self.outputs = ("score" if self.network is None else "probabilities", "unfamiliar")
-        self.taps = torch.from_numpy(band_filter()).float().view(1, 1, -1)
-        # A sample has no neighbours here, so the filter reaches into its mirror images.
-        self.mirrored = torch.from_numpy(
-            np.pad(np.arange(self.card.sample_length), self.taps.numel() // 2, "symmetric")
-        )
 
     def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         with FourierByProducts():
@@ -75,12 +70,8 @@ class _Pipeline(nn.Module):
 
     def examine(self, windows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The windows as the network gets them, their scores, and whether each is unfamiliar."""
-        signals = windows.flatten(2)
-        clipped = clipping(signals)
-        if self.card.band_limited:
-            offset = signals[..., :1]  # which would drown a small signal in rounding
-            padded = (signals - offset).index_select(2, self.mirrored).flatten(0, 1)[:, None]
-            windows = (nn.functional.conv1d(padded, self.taps).view_as(signals) + offset).view_as(windows)
+        clipped = clipping(windows.flatten(2))
+        windows = band_limit(windows) if self.card.band_limited else windows
         windows = windows if self.gains is None else windows * self.gains
         measures = measure(windows, self.card.limits.bands, clipped)
         scores, failed = self.familiarity.examine(measures, self.gains is None)

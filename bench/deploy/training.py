@@ -171,7 +171,9 @@ def _fit(config: StudyConfig, task: Task, plan: Plan | None) -> Diagnoser:
     if missing:
         learned = _learn(config, with_all_samples(dataset, task), plan)
         # Its own distances are between training samples, and far too small.
-        limits = learned.familiarity.limits.model_copy(update=limits.model_dump(include={"distance", "noisy_distances"}))
+        limits = learned.familiarity.limits.model_copy(
+            update=limits.model_dump(include={"distance", "noisy_distances"})
+        )
     card = _card(config, learned, calibration=calibration, limits=limits, held_out=scores)
     network = learned.trained.model if learned.trained else None
     assert isinstance(network, Network | None)
@@ -194,10 +196,14 @@ def _learn(config: StudyConfig, task: Task, plan: Plan | None) -> _Learned:
         raise FailedError(f"Training {fit.model} failed: {describe(error, context.spec.file)}") from error
     if trained.checkpoint is None:
         log.info("Its weights were in the cache.")
-    return _Learned(task, fit.inputs, trained, fit_familiarity(dataset, task, fit.inputs, fit.recipe.augment_snr_db))
+    return _Learned(
+        task, fit.inputs, trained, fit_familiarity(dataset, task, fit.inputs, fit.recipe.augment_snr_db)
+    )
 
 
-def _held_out(config: StudyConfig, learned: _Learned, calibration: Calibration, description: str) -> list[HeldOut]:
+def _held_out(
+    config: StudyConfig, learned: _Learned, calibration: Calibration, description: str
+) -> list[HeldOut]:
     (data,), (dataset,), rows = config.data, config.datasets.values(), []
     task, inputs, trained, familiarity = learned
     corruptions = [None, *find_corruptions(data.signals.corruptions, config.scope.snr, dataset)]

@@ -12,6 +12,7 @@ import torch
 import xxhash
 from cachetools import LRUCache
 from numpy.typing import NDArray
+from scipy.fft import next_fast_len
 from torch import Tensor
 
 from faultgraph.bench.hardware.devices import synchronize
@@ -20,6 +21,7 @@ from faultgraph.bench.training.progress import note_progress
 from faultgraph.datasets.corruptions import Corruption
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.memory import map_new_array
+from faultgraph.datasets.resampling import band_filter
 from faultgraph.datasets.samples import Samples
 from faultgraph.models.errors import ModelError
 from faultgraph.models.inputs.augmentation import Augmenter
@@ -148,11 +150,28 @@ def _compute(
                 *map(augmenter.vary, windows.flatten(2).split(augmenter.GROUP)), strict=True
             )
             windows = torch.cat(groups).view(windows.shape)
+            # A test's noise fills the band that a set's filter emptied, and a noisy machine's does not.
+            if dataset.band_limited and len(half := windows[first % 2 :: 2]):
+                half[:] = band_limit(half)
             if "speed_rpm" in metadata:
                 faster = torch.tensor(factors, device=device).repeat_interleave(augmenter.GROUP)
                 metadata["speed_rpm"] = metadata["speed_rpm"] * faster[: len(chunk)]
         x[first : first + step] = features(windows, metadata)
     return x
+
+
+def band_limit(windows: Tensor) -> Tensor:
+    """Samples filtered as a set of mixed rates is, with their mirror images in place of their neighbours."""
+    taps, length = band_filter(), windows.shape[2] * windows.shape[3]
+    reach, size = len(taps) // 2, next_fast_len(length + len(taps), real=True)
+    mirrored = torch.from_numpy(np.pad(np.arange(length), (reach, size - length - reach), "symmetric"))
+    gains = torch.from_numpy(np.abs(np.fft.rfft(taps, size))).to(windows)
+    offset = windows[:, :, :1, :1]  # which would drown a small signal in rounding
+    spectrum = torch.fft.rfft((windows - offset).flatten(2).index_select(2, mirrored.to(windows.device)))
+    filtered = torch.view_as_complex(torch.view_as_real(spectrum) * gains[:, None])
+    return (
+        torch.fft.irfft(filtered, size)[..., reach : reach + length].unflatten(2, windows.shape[2:]) + offset
+    )
 
 
 def _allocate(shape: tuple[int, int, int], device: torch.device) -> Tensor:

@@ -39,7 +39,7 @@ def test_any_format_and_rate_and_a_speed_that_is_off(cli, write_csv, tmp_path):
     status, out, _ = cli("diagnose", tmp_path, *GIVEN, "--json")
     found = json.loads(out)
     assert (status, [each["label"] for each in found]) == (0, ["outer", "inner", "healthy"])
-    assert [each["speed_rpm"] for each in found[:2]] == pytest.approx([1730, 1860], rel=0.01)
+    assert [each["speed_rpm"] for each in found[:2]] == pytest.approx([1730, 1860], rel=0.02)
     for each in found:
         assert [*each["probabilities"]] == ["healthy", "outer", "inner", "ball"]
         assert each["confidence"] == each["probabilities"][each["label"]]

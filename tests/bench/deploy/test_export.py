@@ -7,11 +7,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from faultgraph.bench import export, train
 from faultgraph.bench.deploy import exporting
 from faultgraph.bench.deploy.fourier import FourierByProducts
+from faultgraph.bench.training.inputs import band_limit
 from faultgraph.datasets import from_arrays
+from faultgraph.datasets.resampling import band_filter
 from faultgraph.models.errors import ModelError
 
 onnx = pytest.importorskip("onnx")
@@ -60,6 +63,13 @@ def test_sa_lgcn_on_the_robust_input_exports(machine, small, record, tmp_path):
     model = train(machine, "robust_lgcn", tmp_path, layers=1, **small | {"window": 200, "epochs": 1})
     windows = (record("ball", 2.4) + record("outer", 2.4)).reshape(2, 2, 6, 200).swapaxes(0, 1)
     assert_exports(model, tmp_path / "model.onnx", windows.astype(np.float32))
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 1, 32), (1, 2, 6, 401)])
+def test_a_sample_is_filtered_as_a_recording_is(shape):
+    windows = np.random.default_rng(0).normal(50, 1, shape)
+    expected = ndimage.convolve1d(windows.reshape(*shape[:2], -1), band_filter(), mode="reflect")
+    np.testing.assert_allclose(band_limit(torch.from_numpy(windows)).flatten(2), expected, atol=1e-3)
 
 
 def as_windows(signals):

@@ -9,7 +9,10 @@ import torch
 from scipy.io import savemat, wavfile
 
 from faultgraph.bench import predict, train
-from faultgraph.datasets import DataError, from_arrays
+from faultgraph.datasets import DataError, from_arrays, load_dataset
+from faultgraph.datasets.corruptions import white_noise
+from faultgraph.datasets.splits import Protocol
+from faultgraph.datasets.tasks import make_tasks
 
 SAMPLE = 6 * 64
 
@@ -200,6 +203,16 @@ def test_a_model_of_mixed_rates_treats_a_signal_as_its_training_data(record, sma
         assert diagnosis.unfamiliar_samples == 0
         assert [*diagnosis.probabilities.values()] == pytest.approx(expected.mean(0).tolist(), abs=1e-6)
     assert "clipped" in model.diagnose(signals[0].clip(-1.2, 1.2), 1000).reason
+
+
+def test_a_noisy_machine_is_understood_after_training_on_mixed_rates(real_data, tmp_path):
+    """Its noise passes the filter of the common band, which a study's added noise does not."""
+    dataset = load_dataset("cwru", conditions=["1hp"])
+    model = train(dataset, "robust_lgcn", tmp_path, hidden=32, variants=640, epochs=6)
+    (task,) = make_tasks(dataset, Protocol())
+    test = task.tests["1hp"]
+    found = [model.diagnose(signal, 12000).label for signal in test.read(dataset, white_noise(-4))]
+    assert np.mean(found == np.array(dataset.classes)[test.labels(dataset)]) >= 0.8
 
 
 def test_files_are_read_as_their_manifest_says(record, small, write_csv, tmp_path):
