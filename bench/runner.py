@@ -253,8 +253,11 @@ class Runner:
 
     def _write(self, command: str) -> StudyResults:
         plan, config, measured = self.plan, self.plan.config, cache(self.store.find)
-        found = list(rows.rows(plan, self.status, lambda fit: measured(key := self._cost_key(fit)) and key))
-        same_start = {row.model for row in found if row.cost and measured(row.cost).facts.get("same_start")}
+        found = list(
+            rows.rows(plan, self.status, lambda fit: key if measured(key := self._cost_key(fit)) else None)
+        )
+        costs = {row.model: record for row in found if row.cost and (record := measured(row.cost))}
+        same_start = [name for name, record in costs.items() if record.facts.get("same_start")]
         remarks = [
             f"{name} starts from the same weights under every seed, so only its batches vary."
             for name in sorted(same_start if config.scope.seeds > 1 else ())

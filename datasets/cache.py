@@ -74,6 +74,12 @@ def cached(
     return _open(key, stem)
 
 
+def unused_files() -> list[Path]:
+    """The files of the cached recordings that this process has not mapped."""
+    used = {Path(path).stem for path in list(_mapped_paths.values())}
+    return [path for path in cache_folder().glob("recordings-v*/*") if path.stem not in used]
+
+
 def file_stamp(path: Path) -> tuple[int, ...]:
     """Numbers that change whenever the file does. Its change time, unlike its date, cannot be set back."""
     status = path.stat()

@@ -15,11 +15,10 @@ def cache(
     """Show what the cache holds, or clear it. Result folders and saved models do not depend on it."""
     from faultgraph.bench.tables.plain import to_text
     from faultgraph.bench.tables.table import table_of
-    from faultgraph.bench.training.checkpoints import Checkpoints
+    from faultgraph.bench.training.checkpoints import size_limit
     from faultgraph.datasets.memory import cache_folder
 
-    checkpoints, rows = Checkpoints(), []
-    checkpoints.prune()
+    limit, rows = size_limit(), []
     for content, pattern in (REBUILT | {"downloads": "downloads"}).items():
         folders = list(cache_folder().glob(pattern))
         for folder in folders if clear and content in REBUILT else []:
@@ -27,5 +26,4 @@ def cache(
         sizes = [file.stat().st_size for folder in folders for file in folder.rglob("*") if file.is_file()]
         rows.append([content, f"{len(sizes):,}", f"{sum(sizes) / 1e6:,.1f}"])
     print(to_text(table_of(["content", "files", "MB"], rows)))
-    limit = f"{checkpoints.limit / 1e9:g} GB (FAULTGRAPH_CACHE_GB)"
-    print(f"The cache is in {cache_folder()}. Checkpoints may take {limit}.")
+    print(f"The cache is in {cache_folder()}. Its limit is {limit / 1e9:g} GB (FAULTGRAPH_CACHE_GB).")

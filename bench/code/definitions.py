@@ -10,7 +10,7 @@ import cloudpickle
 
 from faultgraph.bench.code.digests import Code, code_of, current_digest, file_names, is_ours
 from faultgraph.datasets.memory import cache_folder
-from faultgraph.models.catalogue.opened_files import opened_by, watching
+from faultgraph.models.catalogue.opened_files import OpenedFiles, opened_by, watching
 from faultgraph.models.catalogue.registry import ModelSpec, find_model
 from faultgraph.models.errors import ModelError
 from faultgraph.models.methods.base import Method
@@ -38,7 +38,7 @@ class Definition(Generic[Value]):
         """A digest of each file and variable that the code has read or may have read, in this process."""
         if self.owner is None:
             return {}
-        opened = opened_by[self.owner]
+        opened: OpenedFiles = opened_by[self.owner]
         places = {name: self._here(name) for name in [*self.code.mentions, *file_names(settings)]}
         found = {n: current_digest(p) for n, p in places.items() if Path(p).resolve() not in opened.written}
         found |= {path.removeprefix(self.root): digest for path, digest in opened.inputs().items()}

@@ -75,7 +75,7 @@ def is_ours(file: Path) -> bool:
 def kernel_digest() -> str | None:
     """A digest of the compiled kernel, which no import statement leads to."""
     spec = find_spec("faultgraph.models.ops._kernel")
-    return spec and file_digest(str(spec.origin))
+    return file_digest(str(spec.origin)) if spec else None
 
 
 def file_names(values: Iterable[object]) -> list[str]:

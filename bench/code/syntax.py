@@ -28,7 +28,7 @@ class Statement:
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
-        return list(ast.walk(_WithoutProse().visit(self.node)))
+        return list(ast.walk(_WithoutProse().visit(self.node) or ast.Pass()))
 
     @cached_property
     def text(self) -> str:

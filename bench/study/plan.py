@@ -82,16 +82,11 @@ class Plan:
         )
         kind = self.config.models.methods[model.method].value
         trains = model.method == "erm" or any(map(kind.overrides, ["loss", "before_epoch", "fit"]))
-        key, base = self.keys.training(fit), None if trains else self.keys.training(plain)
-        return [
-            replace(
-                fit,
-                key=seeded(key, seed),
-                seed=seed,
-                base=base and replace(plain, key=seeded(base, seed), seed=seed),
-            )  # type: ignore[arg-type]
-            for seed in range(scope.first_seed, scope.first_seed + scope.seeds)
-        ]
+        key, base_key, fits = self.keys.training(fit), "" if trains else self.keys.training(plain), []
+        for seed in range(scope.first_seed, scope.first_seed + scope.seeds):
+            base = None if trains else replace(plain, key=seeded(base_key, seed), seed=seed)
+            fits.append(replace(fit, key=seeded(key, seed), seed=seed, base=base))
+        return fits
 
     def _trials(self, data: DataConfig) -> Iterator[Trial]:
         folds: dict[tuple[str, ...], list[Task]] = {}

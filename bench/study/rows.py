@@ -154,7 +154,8 @@ def _names(trial: Trial) -> dict[str, Any]:
 
 def _settings(plan: Plan, trial: Trial) -> dict[str, Any]:
     data, fit = trial.data, trial.fit
-    settings = asdict(data.protocol) | {"scaling": data.signals.scaling, "noise": data.signals.noise}
+    settings: dict[str, Any] = asdict(data.protocol)
+    settings |= {"scaling": data.signals.scaling, "noise": data.signals.noise}
     settings |= {"stride": fit.task.stride} | plan.config.models.describe(trial.model)
     if settings.get("graph") and isinstance(settings.get("k"), int) and "k" not in fit.settings:
         settings["k"] = default_k(settings["k"], fit.inputs.features().nodes)

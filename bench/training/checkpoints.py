@@ -11,6 +11,7 @@ from faultgraph.bench.code.definitions import is_current
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.files import write_atomically
 from faultgraph.bench.results.records import Record, find_record
+from faultgraph.datasets.cache import unused_files
 from faultgraph.datasets.memory import cache_folder
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,7 @@ ABANDONED_S = 3600
 
 
 def size_limit() -> float:
-    """The bytes that checkpoints may take."""
+    """The bytes that the cache may take, apart from downloads and the recordings in use."""
     text = os.environ.get("FAULTGRAPH_CACHE_GB") or DEFAULT_LIMIT_GB
     with suppress(ValueError):
         if 0 <= (limit := float(text)) < math.inf:
@@ -64,7 +65,7 @@ class Checkpoints:
         content = record.to_bytes()
         try:
             if len(content) > self._room:
-                self.prune(len(content))
+                self._prune(len(content))
             if len(content) <= self.limit:
                 self.folder.mkdir(parents=True, exist_ok=True)
                 write_atomically(self._path(key), content, durable=False)
@@ -78,14 +79,14 @@ class Checkpoints:
         if self.has(key):
             self._path(key).unlink(missing_ok=True)
 
-    def prune(self, wanted: int = 0) -> None:
-        """Drops the least recently used until `wanted` more bytes fit within the limit."""
+    def _prune(self, wanted: int) -> None:
+        """Drops the least recently used checkpoints and parsed recordings, until `wanted` more bytes fit."""
         files = []
-        for path in self.folder.glob("*"):
+        for path in [*self.folder.glob("*"), *unused_files()]:
             with suppress(FileNotFoundError):  # another command was quicker
                 status = path.stat()
                 if path.suffix != ".partial":
-                    files.append((status.st_mtime_ns, status.st_size, path))
+                    files.append((max(status.st_mtime_ns, status.st_atime_ns), status.st_size, path))
                 elif time.time() - status.st_mtime > ABANDONED_S:
                     path.unlink()
         room = self.limit - sum(size for _, size, _ in files)

@@ -72,7 +72,7 @@ def file_digest(path: str) -> str | None:
 @lru_cache(maxsize=4096)
 def _digest(path: str, *stamp: int) -> str:
     with watching(None), Path(path).open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 @cache

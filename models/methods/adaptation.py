@@ -1,10 +1,12 @@
 """What the methods share that add a term for the difference between domains."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
 from faultgraph.models.adapter.network import Network
-from faultgraph.models.methods.base import Batch, Method, TrainingData
+from faultgraph.models.methods.base import Batch, Method, Needs, TrainingData
 from faultgraph.models.methods.batch_norm import use_target_statistics
 
 
@@ -14,7 +16,7 @@ class Adaptation(Method):
     It keeps its last epoch, because the sources' validation loss is near zero long before adaptation ends.
     """
 
-    needs = "domains"
+    needs: ClassVar[Needs] = "domains"
     recipe = {"epochs": 20, "epoch_steps": 20, "keep_epoch": "last"}  # noqa: RUF012
 
     def __init__(self, num_domains: int, num_unlabelled: int, weight: float) -> None:

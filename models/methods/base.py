@@ -4,10 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+import torch
 from torch import Tensor, nn
 
 from faultgraph.models.adapter.network import Network
 from faultgraph.models.recipe import Recipe
+
+# "labels" never sees target data. "domains" is unlabelled data or, without it, several source domains.
+Needs = Literal["labels", "nothing", "unlabelled", "domains"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Unlabelled:
 
 @dataclass(frozen=True)
 class Batch:
-    """One training step, after the network. Each tensor but the last two has a row per sample.
+    """One training step, after the network. Most tensors have a row per sample.
 
     `domains` numbers the source conditions from 0. `cross_entropy` is the loss of plain training, with any
     term of the network's own, and `progress` runs from 0 to 1 over the training.
@@ -53,7 +57,7 @@ class TrainingData:
     validation_labels: Tensor
     unlabelled: Tensor | None
     recipe: Recipe
-    device: Any
+    device: torch.device
     embed: Callable[[Tensor], Tensor]
 
 
@@ -64,8 +68,7 @@ class Method(nn.Module):
     `num_domains` and `num_unlabelled` get these facts instead.
     """
 
-    # "domains" is unlabelled data or, without it, several source domains. "labels" never sees target data.
-    needs: ClassVar[Literal["labels", "nothing", "unlabelled", "domains"]] = "nothing"
+    needs: ClassVar[Needs] = "nothing"
     # Settings of the recipe that it brings, such as its number of steps. A study's own values win.
     recipe: ClassVar[Mapping[str, Any]] = {}
 

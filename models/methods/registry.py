@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from faultgraph.models.catalogue.user_files import import_file
 from faultgraph.models.errors import ModelError, describe
-from faultgraph.models.methods.base import Method
+from faultgraph.models.methods.base import Method, Needs
 from faultgraph.models.registry import Registry, source_file
 from faultgraph.models.settings import REQUIRED, settings_of, unknown_name
 
@@ -14,7 +14,7 @@ Kind = TypeVar("Kind", bound=type[Method])
 
 # Facts of the task, which a method's constructor gets if it has a parameter of that name.
 FACTS = ("embedding_size", "num_classes", "num_domains", "num_unlabelled")
-NEEDS = ("labels", "nothing", "unlabelled", "domains")
+NEEDS = get_args(Needs)
 
 _methods = Registry[type[Method]]("method", "faultgraph.models.methods")
 

@@ -17,6 +17,9 @@ from faultgraph.bench.profiling.kernel import cases
 from faultgraph.bench.study.config import StudyConfig
 from faultgraph.bench.study.plan import Plan
 from faultgraph.datasets.public.bearings import CWRU_RECORDS
+from faultgraph.models.catalogue.registry import _models
+from faultgraph.models.inputs.registry import _inputs
+from faultgraph.models.methods.registry import _methods
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -69,7 +72,7 @@ def recordings(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("docs"), np.random.default_rng(0)
     (folder / "cwru").mkdir()
     for first, load in product(CWRU_RECORDS["DE"].values(), range(4)):
-        signal = rng.normal(size=(165_000 if first == 97 else 31_000, 1))
+        signal = rng.normal(size=(165_000 if first == 97 else 33_000, 1))
         savemat(folder / f"cwru/{first + load}.mat", {f"X{first + load:03}_DE_time": signal})
     for label in ["healthy", "cracked"]:
         (folder / "rig" / label).mkdir(parents=True)
@@ -154,8 +157,8 @@ def test_the_example_study_plans(cli, tones, tmp_path):
 def test_snippets_run(page, tmp_path, monkeypatch, make_results):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("faultgraph.bench.profiling.conditions.steady_allocator", lambda: None)
-    registry = import_module("faultgraph.models.catalogue.registry")
-    monkeypatch.setattr(registry._models, "_entries", dict(registry._models.entries))
+    for registry in (_models, _methods, _inputs):
+        monkeypatch.setattr(registry, "_entries", dict(registry.entries))
     rng = np.random.default_rng(0)
     for path in ["take1.csv", "rig/1500rpm/healthy/1.csv", "rig/1500rpm/cracked/1.csv"]:
         Path(path).parent.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ from faultgraph.bench import Study, StudyResults, UsageError, load_results, run
 from faultgraph.bench.results.records import Record
 from faultgraph.bench.training import trained
 from faultgraph.bench.training.checkpoints import Checkpoints
-from faultgraph.datasets import from_arrays
+from faultgraph.datasets import from_arrays, load_dataset
 from faultgraph.models import Input, register_input
 
 NET = """
@@ -138,13 +138,16 @@ def test_an_added_level_equals_a_fresh_one_for_unusual_models(study, tmp_path, i
     np.testing.assert_array_equal(probabilities(tmp_path / "out"), probabilities(tmp_path / "fresh"))
 
 
-def test_the_cache_drops_the_least_recently_used(monkeypatch):
+def test_the_cache_drops_the_least_recently_used(monkeypatch, tones, tmp_path):
     def record(key):
         return Record({"key": key, "threads": 1, "reads": {}}, {"weights": np.zeros(10_000, np.uint8)})
 
     monkeypatch.setenv("FAULTGRAPH_CACHE_GB", "3.5e-5")
-    cache = Checkpoints()
-    for age, key in enumerate("abc"):
+    monkeypatch.setenv("FAULTGRAPH_CACHE", str(tmp_path))
+    cache, in_use = Checkpoints(), load_dataset(tones)
+    (unused := tmp_path / "recordings-v1/old.npy").write_bytes(bytes(1000))
+    os.utime(unused, (0, 0))
+    for age, key in enumerate("abc", 1):
         cache.save(key, record(key))
         os.utime(cache.folder / f"{key}.safetensors", (age, age))
     abandoned = cache.folder / ".faultgraph-1.partial"
@@ -153,6 +156,7 @@ def test_the_cache_drops_the_least_recently_used(monkeypatch):
     assert cache.find("a")
     cache.save("d", record("d"))
     assert sorted(path.stem for path in cache.folder.iterdir()) == ["a", "c", "d"]
+    assert (unused.exists(), len(list(unused.parent.glob("*.npy")))) == (False, len(in_use.recordings))
     monkeypatch.setenv("FAULTGRAPH_CACHE_GB", "lots")
     with pytest.raises(UsageError, match="FAULTGRAPH_CACHE_GB=lots"):
         Checkpoints()
