@@ -58,7 +58,7 @@ class CapturedStep:
                 step(*batch)
                 expected = effect()
             # The batch is still zeros here, so a kernel that escapes the graph fails the check.
-            with _undone(step):
+            with _undone(step), _capturable(step.optimizer):
                 replay = _record(lambda: step(*self._batch))
             with _undone(step) as effect:
                 self._load(batch)
@@ -91,6 +91,17 @@ def _undone(step: Step) -> Iterator[Callable[[], dict[str, Tensor]]]:
             tensor.detach().copy_(value)
         for tensor in (tensor for state in states for tensor in state.values()):
             tensor.zero_()
+
+
+@contextmanager
+def _capturable(optimizer: torch.optim.Optimizer) -> Iterator[None]:
+    """Fused Adam computes the same either way, but needs this flag in a capture and warns of it outside."""
+    (group,) = optimizer.param_groups
+    group["capturable"] = True
+    try:
+        yield
+    finally:
+        group["capturable"] = False
 
 
 def _joined(tensors: list[Tensor]) -> Tensor:

@@ -40,7 +40,6 @@ class Step:
             [{"params": self.parameters, "lr": self.lr}],
             weight_decay=recipe.weight_decay,
             fused=True,
-            capturable=device.type == "cuda",
         )
         self._norms = batch_norms(network)
 

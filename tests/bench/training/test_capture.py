@@ -2,18 +2,21 @@
 
 import random
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
+from faultgraph.bench import Study, run
 from faultgraph.bench.training import capture
 from faultgraph.bench.training.batches import Batches
 from faultgraph.bench.training.capture import CapturedStep
 from faultgraph.bench.training.loop import train_network
 from faultgraph.bench.training.step import Step
 from faultgraph.models import Method, TrainingData, build_network, create_features, find_model, list_models
+from faultgraph.models.methods.registry import list_methods
 from faultgraph.models.recipe import Recipe
 
 NETWORKS = [name for name in list_models() if not find_model(name).estimator]
@@ -129,6 +132,22 @@ def test_a_model_whose_python_must_run_in_every_step_stays_eager(stand_in, quirk
     torch.testing.assert_close(state, expected, rtol=0, atol=0)
 
 
+@pytest.mark.filterwarnings("error:.*capturable")
+def test_adam_is_capturable_in_the_capture_and_does_not_warn_outside(stand_in, monkeypatch):
+    stream = SimpleNamespace(is_capturing=lambda: False)
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("cuda"))
+    monkeypatch.setattr(torch.accelerator, "current_stream", lambda: stream)
+
+    def record(work):
+        with monkeypatch.context() as patch:
+            patch.setattr(stream, "is_capturing", lambda: True)
+            work()
+        return work
+
+    monkeypatch.setattr(capture, "_record", record)
+    assert both_ways("gcn")[0].replay is not None
+
+
 def test_a_models_own_fault_is_not_swallowed(stand_in):
     captured = CapturedStep(new_step(Quirky, quirk="breaks"))
     with pytest.raises(RuntimeError, match="own fault"):
@@ -142,6 +161,16 @@ def test_gpu_captures_every_built_in_model(name, precision):
     captured, state, expected = both_ways(name, "cuda", precision=precision)
     assert captured.replay is not None
     torch.testing.assert_close(state["totals"][0], expected["totals"][0], rtol=2e-2, atol=0)
+
+
+@needs_gpu
+@pytest.mark.parametrize("method", list_methods())
+def test_gpu_captures_every_method(method, tones, tiny, tmp_path, caplog):
+    capture._warn_once.cache_clear()
+    study = Study(tones, ["sa_lgcn"], split="transfer", unlabelled=0.5, method=method, hidden=8, **tiny)
+    table = run(study, tmp_path, device="cuda", jobs=0, report=False)
+    assert {*table.status, *table.device} == {"ok", "cuda"}
+    assert "trains eagerly" not in caplog.text
 
 
 @needs_gpu
