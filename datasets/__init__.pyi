@@ -7,7 +7,7 @@ from .dataset import Dataset as Dataset
 from .dataset import LabelledRecording as LabelledRecording
 from .dataset import Recording as Recording
 from .errors import DataError as DataError
-from .loading import DatasetInfo as DatasetInfo
+from .loading import NamedSet as NamedSet
 from .loading import list_datasets as list_datasets
 from .loading import load_dataset as load_dataset
 from .readers import read_recording as read_recording

@@ -41,9 +41,6 @@ class NamedSet:
     citation: str = ""
 
 
-DatasetInfo = NamedSet
-
-
 def list_datasets() -> list[NamedSet]:
     infos = [NamedSet(rig.name, rig.summary, True, False, {}) for rig in SIMULATORS.values()]
     for known in PUBLIC_SETS.values():

@@ -10,7 +10,7 @@ from cachetools import cached
 from numpy.typing import NDArray
 
 from faultgraph.datasets.bearings import Bearing, parse_bearing, parse_speed
-from faultgraph.datasets.corruptions import Corruption, white_noise
+from faultgraph.datasets.corruptions import Corruption
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
 from faultgraph.datasets.errors import DataError
 
@@ -47,15 +47,13 @@ class Samples:
         return self.recording_ids(dataset) + self.starts.astype(np.uint64) + np.uint64(self.length << 40)
 
     def read(
-        self, dataset: Dataset, corruption: Corruption | float | None = None, scale_by_recording: bool = False
+        self, dataset: Dataset, corruption: Corruption | None = None, scale_by_recording: bool = False
     ) -> NDArray[np.float32]:
         """The signals as one batch `[samples, channels, length]`.
 
         A corruption is seeded by the sample's id, so every model meets the same draws. `scale_by_recording`
         is the papers' min-max scaling, which tells a model what recording a sample is from.
         """
-        if isinstance(corruption, int | float):
-            corruption = white_noise(corruption)
         batch = np.empty((len(self), len(dataset.channels), self.length), dtype=np.float32)
         for signal, recording, start in zip(batch, self.recordings, self.starts, strict=True):
             signal[:] = dataset.recordings[recording].samples[:, start : start + self.length]

@@ -1,14 +1,12 @@
 """Tasks: a split's partitions, checked and cut into what one model trains on and is tested on."""
 
 import math
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
 
 import numpy as np
-import xxhash
 from numpy.typing import NDArray
 
-from faultgraph.datasets.copies import shared_signals
+from faultgraph.datasets.copies import kept_apart
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.labels import told_labels, within_budget
@@ -46,15 +44,6 @@ class Task:
     unlabelled: dict[str, Samples]
     notes: tuple[str, ...] = ()
 
-    def digest(self, dataset: Dataset) -> str:
-        """A hash of the content and label of every labelled sample, and of nothing else in the data set."""
-        about = (dataset.classes, dataset.sample_rate, list(self.tests), self.stride, self.epoch_samples)
-        digest = xxhash.xxh3_128(repr(about).encode())
-        sides = [(self.train, self.train_labels), (self.validation, self.validation_labels)]
-        for side, labels in sides + [(test, test.labels(dataset)) for test in self.tests.values()]:
-            digest.update(b"side" + side.ids(dataset).tobytes() + labels.tobytes())
-        return digest.hexdigest()
-
 
 def make_tasks(dataset: Dataset, protocol: Protocol) -> list[Task]:
     """The tasks of a protocol. Recordings are split first and cut later, so no point lies on two sides."""
@@ -64,8 +53,11 @@ def make_tasks(dataset: Dataset, protocol: Protocol) -> list[Task]:
 
 
 def make_task(dataset: Dataset, partition: Partition, protocol: Protocol) -> Task:
+    """The task of one partition, once that is checked."""
     if protocol.split != "rig":
         _require_every_class(dataset, partition, protocol)
+    partition, unlabelled = _with_final_tests(dataset, partition, protocol)
+    partition = _without_copies(dataset, partition)
     length = protocol.sample_length
     typical = float(np.median(np.unique(partition.train.labels(dataset), return_counts=True)[1]))
     stride = protocol.stride or length // min(MAX_OVERLAP, math.ceil(ENOUGH_PER_CLASS / typical))
@@ -77,20 +69,6 @@ def make_task(dataset: Dataset, partition: Partition, protocol: Protocol) -> Tas
     def cut(disjoint: Samples) -> Samples:
         return disjoint if stride == length else overlapping(disjoint, stride)
 
-    tests, unlabelled = dict(partition.tests), {}
-    if protocol.unlabelled:
-        for name, target in partition.tests.items():
-            given, tests[name] = _set_aside(dataset, target, protocol.unlabelled)
-            unlabelled[name] = _shuffled(dataset, cut(given))
-            _require_no_shared_signal(dataset, given, tests[name])
-    notes = partition.notes
-    if protocol.split == "rig":  # only now, so that no label has chosen the unlabelled samples
-        ((name, target),) = tests.items()
-        tests[name], notes = _with_known_classes(dataset, partition.train, target)
-    _require_no_shared_signal(
-        dataset, Samples.join([partition.train, partition.validation]), Samples.join(tests.values())
-    )
-
     train = cut(partition.train)
     epoch_samples = len(train)
     if protocol.budget or protocol.class_budget:
@@ -100,15 +78,49 @@ def make_task(dataset: Dataset, partition: Partition, protocol: Protocol) -> Tas
         partition.train_on,
         train,
         partition.validation,
-        tests,
+        partition.tests,
         stride,
         epoch_samples,
         told_labels(dataset, train, partition.train, protocol),
         told_labels(dataset, partition.validation, partition.validation, protocol),
         *_domains(dataset, train, protocol),
-        unlabelled,
-        notes,
+        {name: _shuffled(dataset, cut(given)) for name, given in unlabelled.items()},
+        partition.notes,
     )
+
+
+def _with_final_tests(
+    dataset: Dataset, partition: Partition, protocol: Protocol
+) -> tuple[Partition, dict[str, Samples]]:
+    """`partition` with only the samples that are scored in its tests, and the unlabelled ones of each."""
+    tests, unlabelled, notes = dict(partition.tests), {}, partition.notes
+    for name in tests:
+        if protocol.unlabelled:
+            given, tests[name] = _set_aside(dataset, tests[name], protocol.unlabelled)
+            unlabelled[name] = kept_apart(dataset, given, tests[name])
+            if not len(unlabelled[name]):
+                raise DataError(
+                    f"unlabelled={protocol.unlabelled:g} leaves no unlabelled sample of {name}; "
+                    "raise it, or lower window or nodes."
+                )
+        if protocol.split == "rig":  # only now, so that no label has chosen the unlabelled samples
+            tests[name], notes = _with_known_classes(dataset, partition.train, tests[name])
+    return replace(partition, tests=tests, notes=notes), unlabelled
+
+
+def _without_copies(dataset: Dataset, partition: Partition) -> Partition:
+    tested = Samples.join(partition.tests.values())
+    train, validation = (
+        kept_apart(dataset, side, tested) for side in (partition.train, partition.validation)
+    )
+    if not (count := len(partition.train) + len(partition.validation) - len(train) - len(validation)):
+        return partition
+    note = f"{count} samples of the training side repeat or overlap test rows, and are left out."
+    if lost := set(partition.train.labels(dataset)) - set(train.labels(dataset)):
+        raise DataError(
+            f"Every training row of class {dataset.classes[min(lost)]} repeats or overlaps a test row."
+        )
+    return replace(partition, train=train, validation=validation, notes=(*partition.notes, note))
 
 
 def _set_aside(dataset: Dataset, target: Samples, share: float) -> tuple[Samples, Samples]:
@@ -121,8 +133,6 @@ def _set_aside(dataset: Dataset, target: Samples, share: float) -> tuple[Samples
     by_content = single[np.argsort(target.ids(dataset)[first[single]])]
     wanted[by_content[: min(int(share * len(single) + 0.5), len(single) - 1)]] = 1
     given = np.arange(len(target)) - first[owner] < wanted[owner]
-    if not given.any():
-        raise DataError(f"unlabelled={share:g} is less than one sample; raise it, or lower window or nodes.")
     return target[given], target[~given]
 
 
@@ -170,16 +180,3 @@ def _require_every_class(dataset: Dataset, partition: Partition, protocol: Proto
                 f"{', '.join(missing)}. Keep the conditions that have every class (--set conditions=A,B), "
                 "or pool them (--split time --set pooled=true); if recordings are short, lower nodes."
             )
-
-
-def _require_no_shared_signal(dataset: Dataset, seen: Samples, test: Samples) -> None:
-    """One signal in two files, whole or in part, would be tested on after being trained on."""
-    known, tested = set(seen.recordings.tolist()), set(test.recordings.tolist())
-    for copies in shared_signals(dataset):
-        for first, second in product(sorted(known & copies), sorted(tested & copies)):
-            if first != second:
-                raise DataError(
-                    f"{dataset.recordings[first].name} and {dataset.recordings[second].name} hold the same "
-                    "signal, whole or in part, which would be both trained and tested on. "
-                    "Remove one of them, or give the uncut recording in place of overlapping pieces."
-                )

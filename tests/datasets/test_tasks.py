@@ -6,7 +6,6 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from faultgraph.datasets import from_arrays
 from faultgraph.datasets.corruptions import white_noise
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
 from faultgraph.datasets.errors import DataError
@@ -149,7 +148,7 @@ def test_a_copied_file_is_left_out(caplog):
     copy = replace(dataset.recordings[0], name="copy")
     with caplog.at_level(logging.WARNING):
         (task,) = make_tasks(replace(dataset, recordings=(*dataset.recordings, copy)), Protocol(**SMALL))
-    assert task.digest(dataset) == make_tasks(dataset, Protocol(**SMALL))[0].digest(dataset)
+    assert points(dataset, task.train) == points(dataset, make_tasks(dataset, Protocol(**SMALL))[0].train)
     assert "copy is a copy of x/a/0" in caplog.text
 
 
@@ -158,18 +157,6 @@ def test_one_signal_under_two_conditions_is_refused():
     recordings = (*dataset.recordings[:3], replace(dataset.recordings[1], name="twin", condition="y"))
     with pytest.raises(DataError, match="x/b/0 and twin hold the same signal"):
         make_tasks(replace(dataset, recordings=recordings), Protocol("transfer", **SMALL))
-
-
-@given(seed=st.integers(0, 999), piece=st.integers(500, 30_000))
-def test_overlapping_pieces_of_one_recording_are_refused(seed, piece):
-    whole = np.random.default_rng(seed).standard_normal((2, 3 * piece))
-
-    def pieces(step):
-        return from_arrays([row[i * step :][:piece] for row in whole for i in range(3)], list("aaabbb"))
-
-    assert make_tasks(pieces(piece), Protocol(**SMALL))
-    with pytest.raises(DataError, match="whole or in part"):
-        make_tasks(pieces(piece // 3), Protocol(**SMALL))
 
 
 @pytest.mark.parametrize("split", ["time", "condition", "transfer"])
