@@ -92,7 +92,7 @@ def conclude(
     every = Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
     starts, _, shares, scores, reasons = (column[every.new == 1] for column in every)
     familiar = ~reasons.astype(bool)
-    reason = None if familiar.mean() > 0.5 else _commonest(reasons[~familiar])
+    reason = None if familiar.mean() > 0.5 else Counter(reasons[~familiar]).most_common(1)[0][0]
     mean = (shares if reason else shares[familiar]).mean(0, np.float64)
     label, confidence = _verdict(mean, classes, reason)
     if not reason and (reason := _dissent(every, classes, int(mean.argmax()))):
@@ -129,12 +129,9 @@ def _dissent(verdicts: Verdicts, classes: Sequence[str], best: int) -> str | Non
     in_a_row = len(differs) >= DISSENT_RUN and sliding_window_view(differs, DISSENT_RUN).all(1).any()
     if share <= MAX_DISSENT and not in_a_row:
         return None
-    other = _commonest(
+    others = Counter(
         f"{UNFAMILIAR} ({reason})" if reason else classes[row.argmax()]
         for reason, row in zip(verdicts.reasons[differs], shares[differs], strict=True)
     )
-    return f"mostly {classes[best]}, but {100 * share:.2g}% is {other}"
-
-
-def _commonest(texts: Iterable[str]) -> str:
-    return Counter(texts).most_common(1)[0][0]
+    kinds = " or ".join(kind for kind, _ in others.most_common(3))
+    return f"mostly {classes[best]}, but {100 * share:.2g}% is {kinds}"

@@ -190,7 +190,7 @@ def _learn(config: StudyConfig, task: Task, plan: Plan | None) -> _Learned:
     log.info("Training %s on %d samples of %s for %s.", fit.model, len(task.train), dataset.name, epochs)
     try:
         trained = fit_here(fit, context)
-    except OSError:  # a full disk is no fault of the model
+    except (DataError, ModelError, OSError):  # bad input or a full disk, with a message of its own
         raise
     except Exception as error:
         raise FailedError(f"Training {fit.model} failed: {describe(error, context.spec.file)}") from error

@@ -11,6 +11,7 @@ from scipy.io import savemat, wavfile
 from faultgraph.bench import predict, train
 from faultgraph.datasets import DataError, from_arrays, load_dataset
 from faultgraph.datasets.corruptions import white_noise
+from faultgraph.datasets.samples import disjoint_samples
 from faultgraph.datasets.splits import Protocol
 from faultgraph.datasets.tasks import make_tasks
 
@@ -243,3 +244,26 @@ def test_a_public_file_is_known_by_its_name(real_data, tmp_path):
     # It was taken at 48 kHz, says so nowhere, and also holds another record's signals.
     (found,) = predict(model, shutil.copy(real_data / "cwru/99.mat", tmp_path))
     assert (found.label, found.sample_rate, found.unfamiliar_samples) == ("Normal", 48000, 0)
+
+
+def test_an_input_that_reads_speed_and_bearing_gets_them(cli, tmp_path):
+    signals = np.random.default_rng(0).normal(size=(2, 3 * 16384))
+    dataset = from_arrays(
+        signals, ["healthy", "outer"], sample_rate=12000, speed_rpm=1500, bearing_type="6203"
+    )
+    model = train(dataset, "order_lgcn", tmp_path, window=2048, nodes=8, simulated=0, epochs=1, epoch_steps=2)
+    first = dataset.recordings[0]
+    windows = torch.tensor(first.samples).view(3, 1, 8, 2048)
+    metadata = model.card.inputs.metadata(dataset, disjoint_samples(dataset, 0, 16384))
+    expected = model.probabilities(windows, metadata).mean(0).tolist()
+
+    np.save(file := tmp_path / "a.npy", first.samples[0])
+    assert "Give --rpm" in cli("predict", tmp_path, file)[2]
+    flags = ["--rpm", 1500, "--bearing", 6203]
+    (by_flags,) = json.loads(cli("predict", tmp_path, file, *flags, "--json")[1])
+    (tmp_path / "manifest.csv").write_text("file,speed_rpm,bearing_type\na.npy,1500,6203")
+    assert predict(model, file)[0].probabilities == by_flags["probabilities"]
+    assert [*by_flags["probabilities"].values()] == pytest.approx(expected, abs=1e-6)
+    assert "turns" in predict(model, file, rpm=60)[0].error
+    status, _, error = cli("export", tmp_path, "--out", tmp_path / "a.onnx")
+    assert status == 2 and ("speed and bearing type" in error or "onnx extra" in error)
