@@ -1,6 +1,7 @@
 """`faultgraph train`, `predict` and `export`."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ import typer
 
 from faultgraph.bench.cli.flags import Channels, Device, Epochs, Input, names_in, read_flags
 from faultgraph.bench.errors import UsageError
+from faultgraph.datasets.names import listing
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `faultgraph train` saved.")]
 OwnCode = Annotated[
@@ -51,14 +53,15 @@ def chosen_form(as_json: bool, as_csv: bool) -> str:
 
 def show(answers: Iterable[Any], form: str, render: Callable[[list[Any]], str]) -> None:
     """Prints the answers for files, and the error of each that could not be used, with exit status 2."""
-    found = []
-    for answer in answers:
-        found.append(answer)
+    found, failed = list(answers), defaultdict(list)
+    for answer in found:
         if answer.error:
-            print(f"Error: {answer.file}: {answer.error}", file=sys.stderr)
+            failed[answer.error].append(answer.file)
+    for error, files in failed.items():
+        print(f"Error: {listing(dict.fromkeys(files), 3)}: {error}", file=sys.stderr)
     if form != "table" or not all(answer.error for answer in found):
         print(render(found))
-    if any(answer.error for answer in found):
+    if failed:
         raise typer.Exit(2)
 
 

@@ -82,7 +82,9 @@ def diagnose_each(recordings: Any, stated: dict[str, Any], out: Location | None)
                 timed = replace(entry, sample_rate=recording.sample_rate)
                 answer = analyst.answer(recording.samples[0], timed, recording.channels[0])
             except (DataError, ModelError) as error:
-                answer = BearingAnswer(channel=entry.channels and str(entry.channels[0]), error=str(error))
+                answer = BearingAnswer(
+                    channel=str(entry.channels[0]) if entry.channels else None, error=str(error)
+                )
             yield replace(answer, file=str(entry.path))
 
 
@@ -99,7 +101,7 @@ def _by_channel(rows: list[Entry], stated: dict[str, Any]) -> Iterator[Entry]:
     else:
         pairs = [(row, channel) for row in rows for channel in row.channels or [None]]
     for row, channel in pairs:
-        yield replace(row, **stated | {"channels": None if channel is None else (channel,)})
+        yield replace(replace(row, **stated), channels=None if channel is None else (channel,))
 
 
 class _Analyst:

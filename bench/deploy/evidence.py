@@ -77,4 +77,4 @@ def _draw_envelope(axes: Axes, found: BearingDiagnosis) -> None:
         xlabel=f"per turn of the shaft, at {found.speed_rpm:,.0f} rpm as found", ylabel="times the floor"
     )
     axes.set_title("Envelope spectrum of that band", loc="left")
-    axes.secondary_xaxis("top", (lambda order: order * shaft, lambda hertz: hertz / shaft)).set_xlabel("Hz")
+    axes.twiny().set(xlim=(0, top * shaft), xlabel="Hz")

@@ -126,7 +126,10 @@ class Familiarity:
         limits, by_spectrum, by_both = self.limits, [], []
         # Under strong noise every machine nears white noise, which is also what a dead sensor gives.
         from_white = measures.spectra.square().mean(2).sqrt().T[:, :, None].clamp_min(1e-6)
-        reaches = [limits.distance, *(from_white.clamp_max(limit) for limit in limits.noisy_distances)]
+        reaches: list[float | Tensor] = [
+            limits.distance,
+            *(from_white.clamp_max(limit) for limit in limits.noisy_distances),
+        ]
         for references, reach in zip(self.references, reaches, strict=True):
             apart = (_distances(measures.spectra, references.spectra) / reach).amax(0)
             by_spectrum.append(apart.amin(1))
@@ -136,7 +139,7 @@ class Familiarity:
             by_both.append(apart.amin(1))
         scores = torch.stack([torch.stack(each).amin(0) for each in (by_spectrum, by_both)], 1)
         faults = sensor_faults(measures, limits.steadiness, limits.clipping)
-        return scores[:, 1], torch.cat([faults, scores > 1], 1)
+        return scores[:, 1], torch.cat([faults, ~(scores <= 1)], 1)  # NaN fails too
 
     @staticmethod
     def reasons(channels: Sequence[str]) -> list[str]:

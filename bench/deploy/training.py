@@ -236,7 +236,7 @@ def _card(config: StudyConfig, learned: _Learned, **fitted: Any) -> Card:
     task, inputs, trained, _ = learned
     by_name = "channels" in study.settings or _lists_channels(study.data[0]["source"])
     public = dataset.name if dataset.citation and dataset.name.partition(":")[0] in PUBLIC_SETS else None
-    provenance = {
+    provenance: dict[str, Any] = {
         "trained": datetime.now(UTC).isoformat(timespec="seconds"),
         "study": study.describe(),
         "data": {

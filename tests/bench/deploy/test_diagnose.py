@@ -88,8 +88,9 @@ def test_a_manifest_without_labels_gives_each_channel_its_speed_and_bearing(tmp_
 )
 def test_what_cannot_be_diagnosed_gets_one_message(cli, tmp_path, monkeypatch, flags, cause):
     monkeypatch.chdir(tmp_path)
-    np.save("a.npy", vibration(BPFO))
-    status, out, error = cli("diagnose", "a.npy", *flags.split())
+    for name in "abcde":
+        np.save(name, vibration(BPFO))
+    status, out, error = cli("diagnose", ".", *flags.split())
     assert (status, out, error.count("\n")) == (2, "", 1)
     assert cause in error
 

@@ -66,3 +66,4 @@ def test_it_exports_its_score(watchdog, record, tmp_path):
     )
     assert scores[:, 0] == pytest.approx([watchdog.diagnose(signal).score for signal in signals], rel=1e-3)
     assert flags.tolist() == [False, True]
+    assert session.run(["unfamiliar"], {"windows": np.full((1, 2, 4, 256), np.nan, np.float32)})[0].all()
