@@ -77,7 +77,7 @@ def as_windows(signals):
 
 
 def test_a_model_of_mixed_rates_filters_in_the_file_too(record, small, tmp_path):
-    signals = [record("ball", 12), record("inner", 12, rate=2000)]
+    signals = [record("ball", 12), record("inner", 12, rate=2000, seed=2)]
     model = train(
         from_arrays(signals, ["a", "b"], sample_rate=[1000, 2000]), "mlp", tmp_path, **small | {"epochs": 2}
     )

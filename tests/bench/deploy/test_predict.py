@@ -127,7 +127,10 @@ def test_a_known_signal_at_another_level_gets_no_label(model, record, gain):
 
 def test_a_loud_fault_does_not_make_a_loud_healthy_signal_familiar(record, small, tmp_path):
     model = train(
-        from_arrays([record("ball", 8), 50 * record("inner", 8)], ["ok", "worn"]), "mlp", tmp_path, **small
+        from_arrays([record("ball", 8), 50 * record("inner", 8, seed=2)], ["ok", "worn"]),
+        "mlp",
+        tmp_path,
+        **small,
     )
     labels = [model.diagnose(50 * record(tone, seed=3)).label for tone in ("ball", "inner")]
     assert labels == ["unfamiliar", "worn"]
@@ -193,7 +196,7 @@ def test_bad_arrays(model, record):
 
 
 def test_a_model_of_mixed_rates_treats_a_signal_as_its_training_data(record, small, tmp_path):
-    signals, rates = [record("ball", 8)[0], record("inner", 8, rate=2000)[0]], [1000, 2000]
+    signals, rates = [record("ball", 8)[0], record("inner", 8, rate=2000, seed=2)[0]], [1000, 2000]
     dataset = from_arrays(signals, ["ball", "inner"], sample_rate=rates)
     model = train(dataset, "mlp", tmp_path, **small | {"epochs": 2})
     with pytest.raises(DataError, match="1000 Hz, 2000 Hz"):

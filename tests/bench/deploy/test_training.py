@@ -45,7 +45,7 @@ def test_train_takes_the_checkpoint_of_a_study_and_gives_its_predictions(
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_a_reloaded_model_predicts_what_it_did(record, tmp_path, name):
-    signals = [record("ball", 16)[0], record("inner", 16)[0]]
+    signals = [record("ball", 16)[0], record("inner", 16, seed=2)[0]]
     dataset = from_arrays(signals, ["ball", "inner"], sample_rate=5000, speed_rpm=1800, bearing_type="6205")
     narrow = {"hidden": 16} if "hidden" in find_model(name).settings else {}
     assert_reloaded_equals_trained(
