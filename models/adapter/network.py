@@ -170,7 +170,7 @@ class Network(nn.Module):
         adjacency           [batch, n, n]
         node_scores, kept   [batch, blocks, n]; a score is NaN once its node has been dropped
         spatial_attention   [batch, layers, n]
-        temporal_attention  [batch, layers, n, n]
+        temporal_attention  [batch, layers, T, T]
         """
         trace = {"embedding/input": x.mean(1)}
         built_in = self.convention.form == "built-in"

@@ -85,11 +85,10 @@ class AttentionReadout(nn.Module):
     def forward(self, x: Tensor, trace: Trace | None = None) -> Tensor:
         """`[batch, nodes, layers, D]` to `[batch, layers, D]`."""
         x, inside = x.movedim(2, 0), members(x.shape[1], self.span, x)
-        shares = inside / inside.sum(1, keepdim=True)
-        gates = self.gate(x, shares @ x)
-        encoded, attention = self.encoder(gates.mT * x if self.over_nodes else (gates * shares) @ x)
+        gates = self.gate(x, inside / inside.sum(1, keepdim=True) @ x) * inside
+        encoded, attention = self.encoder(gates.mT * x if self.over_nodes else gates @ x)
         if trace is not None:
-            trace["spatial_attention"] = (gates * inside).sum(2).transpose(0, 1)
+            trace["spatial_attention"] = gates.sum(2).transpose(0, 1)
             trace["temporal_attention"] = attention.transpose(0, 1)
         return (encoded.sum(2) if self.sums else encoded.mean(2)).transpose(0, 1)
 

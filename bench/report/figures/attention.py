@@ -86,7 +86,9 @@ def attention_plot(showcase: Showcase, contender: Contender) -> Plot | None:
     _write_values(axes, spatial, spatial > 0.6 * top)
     colour_bar(sheet, (_LEFT + _WIDTH + 0.07, _STRIPS_TOP, _STRIP * layers), (0, top), "Gate")
     if len(temporal):
-        _draw_temporal(sheet, temporal, squares_top, square)
+        _draw_temporal(
+            sheet, temporal, "node" if temporal.shape[1] == nodes else "graph", squares_top, square
+        )
     caption = (
         f"Spatial and temporal attention of {contender.label}, under one test sample and its graph. Darker "
         f"nodes get more spatial attention than the others. Seed {showcase.seed}: {showcase.title}."
@@ -94,7 +96,7 @@ def attention_plot(showcase: Showcase, contender: Contender) -> Plot | None:
     return Plot(showcase.scenario.stem("attention", contender.name), caption, sheet)
 
 
-def _draw_temporal(sheet: Sheet, attention: NDArray[Any], top: float, size: float) -> None:
+def _draw_temporal(sheet: Sheet, attention: NDArray[Any], step_name: str, top: float, size: float) -> None:
     layers, nodes, _ = attention.shape
     step = (_WIDTH - size) / max(layers - 1, 1)
     least, most = np.floor(100 * attention.min()) / 100, np.floor(100 * attention.max() + 1) / 100
@@ -109,8 +111,14 @@ def _draw_temporal(sheet: Sheet, attention: NDArray[Any], top: float, size: floa
             axes.text(node + 0.5, 1.03 * nodes, str(node + 1), size=SMALL, ha="center", va="top")
             if layer == 0:
                 axes.text(-0.03 * nodes, node + 0.5, str(node + 1), size=SMALL, ha="right", va="center")
-    sheet.write(_LEFT - 0.25, top + size / 2, "Attending node", rotation=90, ha="right", va="center")
-    sheet.write(_LEFT + _WIDTH / 2, top + size + LINE + 0.04, "Node attended to", ha="center", va="top")
+    sheet.write(_LEFT - 0.25, top + size / 2, f"Attending {step_name}", rotation=90, ha="right", va="center")
+    sheet.write(
+        _LEFT + _WIDTH / 2,
+        top + size + LINE + 0.04,
+        f"{step_name.title()} attended to",
+        ha="center",
+        va="top",
+    )
     colour_bar(sheet, (_LEFT + _WIDTH + 0.07, top, size), (least, most), "Weight")
 
 

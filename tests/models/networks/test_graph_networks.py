@@ -167,7 +167,7 @@ def test_gin_st_encodes_the_readouts_of_a_sequence_of_separate_graphs(span, size
         for layer, conv in enumerate(model.convs):
             h = conv.apply_func((1 + conv.eps) * h + a @ h)
             kappa = (h @ gate.key.weight[layer].T @ (gate.query.weight[layer] @ h.mean(0)) / 4).sigmoid()
-            tokens[layer, 0, time] = kappa @ h / len(h)
+            tokens[layer, 0, time] = kappa @ h
     expected = model.classifier(model.readout.encoder(tokens)[0].mean(2).flatten())
     torch.testing.assert_close(model(x)[0], expected)
 
