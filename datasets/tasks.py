@@ -54,9 +54,9 @@ def make_tasks(dataset: Dataset, protocol: Protocol) -> list[Task]:
 
 def make_task(dataset: Dataset, partition: Partition, protocol: Protocol) -> Task:
     """The task of one partition, once that is checked."""
+    partition, unlabelled = _with_final_tests(dataset, partition, protocol)
     if protocol.split != "rig":
         _require_every_class(dataset, partition, protocol)
-    partition, unlabelled = _with_final_tests(dataset, partition, protocol)
     partition = _without_copies(dataset, partition)
     length = protocol.sample_length
     typical = float(np.median(np.unique(partition.train.labels(dataset), return_counts=True)[1]))

@@ -6,10 +6,12 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from faultgraph.datasets.corruptions import white_noise
+from faultgraph.datasets import from_arrays, load_dataset
+from faultgraph.datasets.classes import regroup
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.resampling import GAP
+from faultgraph.datasets.rigs import join_rigs, window_for_turns
 from faultgraph.datasets.samples import disjoint_samples, overlapping
 from faultgraph.datasets.splits import Protocol
 from faultgraph.datasets.tasks import make_tasks
@@ -46,11 +48,14 @@ def owners(dataset, samples, field):
     pooled=st.sampled_from([None, True, False]),
     folds=st.sampled_from([None, None, 2, 3]),
     stride=st.none() | st.integers(5, 100),
-    budget=st.sampled_from([None, None, 2, 4]),
+    budget=st.sampled_from([None, None, 1, 2, 4]),
+    unlabelled=st.sampled_from([0, 0, 0.3, 0.9]),
 )
-def test_no_raw_point_lies_on_two_sides(lengths, split, pooled, folds, stride, budget):
+def test_no_raw_point_lies_on_two_sides(lengths, split, pooled, folds, stride, budget, unlabelled):
     dataset = numbered(lengths, conditions="xyz")
-    protocol = Protocol(split, pooled=pooled, folds=folds, stride=stride, budget=budget, **SMALL)
+    protocol = Protocol(
+        split, pooled=pooled, folds=folds, stride=stride, budget=budget, unlabelled=unlabelled, **SMALL
+    )
     try:
         tasks = make_tasks(dataset, protocol)
     except DataError:
@@ -59,7 +64,10 @@ def test_no_raw_point_lies_on_two_sides(lengths, split, pooled, folds, stride, b
         held_out = [p for side in [task.validation, *task.tests.values()] for p in points(dataset, side)]
         assert len(held_out) == len(set(held_out))
         assert not set(held_out) & set(points(dataset, task.train))
-        for side in [task.train, task.validation, *task.tests.values()]:
+        assert list(task.unlabelled) == (list(task.tests) if unlabelled else [])
+        for given_side in task.unlabelled.values():
+            assert not set(points(dataset, given_side)) & {*held_out, *points(dataset, task.train)}
+        for side in [task.train, *[task.validation] * (budget != 1), *task.tests.values()]:
             assert owners(dataset, side, "label") == {"a", "b"}
         separate = {"condition": "condition", "transfer": "condition", "specimen": "specimen"}.get(split)
         for test in task.tests.values() if separate else []:
@@ -175,6 +183,8 @@ def test_a_missing_class_names_the_options(split):
         (numbered([4 * LENGTH]), Protocol("transfer", folds=2, **SMALL), "no effect"),
         (numbered([4 * LENGTH], conditions="x"), Protocol("condition", **SMALL), "at least 2 conditions"),
         (numbered([4 * LENGTH]), Protocol("specimen", **SMALL), "each class of numbered has 1"),
+        (numbered([9 * LENGTH]), Protocol(class_budget=("a",), **SMALL), "as in a:5; got a"),
+        (numbered([9 * LENGTH]), Protocol(class_budget={"a": 50}, **SMALL), "class_budget=50 is more than"),
         (numbered([4 * LENGTH], classes="a"), Protocol(**SMALL), "only the class a"),
     ],
 )
@@ -183,12 +193,187 @@ def test_impossible_splits_say_what_to_change(dataset, protocol, message):
         make_tasks(dataset, protocol)
 
 
-def test_noise_has_the_asked_power_about_the_mean_and_belongs_to_the_sample():
-    tone = (1000 + 3 * np.sin(np.arange(80_000) / 5))[None].astype(np.float32)
-    dataset = Dataset("tone", (LabelledRecording("t", tone, "t", "a"),), ("a",), ("all",), ("s",), None)
-    samples = disjoint_samples(dataset, 0, 20_000)
-    clean, noisy = samples.read(dataset), samples.read(dataset, white_noise(-4))
-    assert 10 * np.log10(clean.var(2) / (noisy - clean).var(2)) == pytest.approx(-4, abs=0.15)
-    np.testing.assert_array_equal(samples[2:3].read(dataset, white_noise(-4)), noisy[2:3])
-    assert abs(np.corrcoef((noisy - clean)[:2, 0])[0, 1]) < 0.03
-    np.testing.assert_array_equal(samples.read(dataset).ravel(), tone.ravel())
+def test_domains_are_the_training_conditions():
+    dataset = numbered([5 * LENGTH], conditions="xyz")
+    task = make_tasks(dataset, Protocol("condition", **SMALL))[1]
+    assert task.domains == ("x", "z")
+    conditions = [dataset.recordings[index].condition for index in task.train.recordings]
+    assert [task.domains[index] for index in task.train_domains] == conditions
+
+
+def test_unlabelled_is_the_start_of_each_target_recording():
+    dataset = numbered([10 * LENGTH])
+    task = make_tasks(dataset, Protocol("transfer", unlabelled=0.3, stride=LENGTH, **SMALL))[0]
+    assert sorted(task.unlabelled["y"].starts // LENGTH) == [0, 0, 1, 1, 2, 2]
+    assert (task.tests["y"].starts // LENGTH).tolist() == 2 * list(range(3, 10))
+
+
+@given(
+    lengths=st.lists(st.sampled_from([1, 1, 2, 7]), min_size=8, max_size=8),
+    order=st.permutations(range(8)),
+    labels=st.permutations("aaabbbbc"),
+    split=st.sampled_from(["transfer", "rig"]),
+)
+def test_target_labels_choose_no_unlabelled_sample_and_no_order(lengths, order, labels, split):
+    rng = np.random.default_rng(0)
+    source, target = ([rng.normal(size=n * LENGTH) for n in each] for each in ([9, 9, 9], lengths))
+
+    def unlabelled(target, labels):
+        domains = ["x"] * 3 + ["y"] * 8
+        known = "abc" if split == "transfer" else "abb"  # a rig's test then leaves out c
+        dataset = from_arrays(source + target, [*known, *labels], conditions=domains, rig=domains)
+        try:
+            tasks = make_tasks(dataset, Protocol(split, unlabelled=0.5, **SMALL))
+        except DataError:
+            assume(False)
+        return next(task.unlabelled["y"] for task in tasks if "y" in task.tests).read(dataset)
+
+    np.testing.assert_array_equal(
+        unlabelled(target, "aaabbbbc"), unlabelled([target[i] for i in order], labels)
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"budget": 1}, [1, 1, 1]),
+        ({"budget": 2, "class_budget": {"A": 12}}, [12, 2, 2]),
+        ({"class_budget": ("b*:1", "c:5")}, [16, 1, 5]),
+    ],
+)
+def test_labels_per_class(settings, expected):
+    (task,) = make_tasks(numbered([20 * LENGTH], "abc", "x"), Protocol(**settings, **SMALL))
+    assert np.bincount(np.append(task.train_labels, task.validation_labels)).tolist() == expected
+    assert set(task.train_labels) == {0, 1, 2}
+
+
+def test_wrong_labels_are_a_share_of_each_class_and_stay_wrong_under_overlap():
+    dataset = numbered([50 * LENGTH], "abc", "x")
+
+    def wrong(share, stride=LENGTH):
+        (task,) = make_tasks(dataset, Protocol(wrong_labels=share, stride=stride, **SMALL))
+        sides = [(task.train, task.train_labels), (task.validation, task.validation_labels)]
+        return [side[side.labels(dataset) != told] for side, told in sides]
+
+    (train, validation), (more, _), (overlapped, _) = wrong(0.2), wrong(0.4), wrong(0.2, LENGTH // 4)
+    assert [np.bincount(side.labels(dataset)).tolist() for side in (train, validation)] == [[6] * 3, [2] * 3]
+    assert set(train.ids(dataset)) < set(more.ids(dataset))
+    middles = set(overlapped.read(dataset)[:, 0, LENGTH // 2])
+    assert middles <= set(points(dataset, train))
+    assert len(middles) == pytest.approx(4 * len(train), abs=12)
+
+
+@pytest.mark.parametrize(
+    ("classes", "names", "labels"),
+    [
+        (["c", "A"], ("c", "a"), ["a", "c"]),
+        (["sound:a", "faulty:b+c"], ("sound", "faulty"), ["sound", "faulty", "faulty"]),
+        ({"faulty": ["b", "c"], "a": "a*"}, ("faulty", "a"), ["a", "faulty", "faulty"]),
+    ],
+)
+def test_classes_are_chosen_merged_and_renamed(classes, names, labels):
+    dataset = regroup(numbered([LENGTH], "abc", "x"), classes)
+    assert (dataset.classes, [recording.label for recording in dataset.recordings]) == (names, labels)
+
+
+@pytest.mark.parametrize(
+    ("classes", "message"),
+    [
+        (["a", "d"], "no class 'd'. Choose from: a, b, c"),
+        (["x:a+b", "y:b"], "b into both x and y"),
+        ([], "no class"),
+    ],
+)
+def test_bad_classes_get_their_cause(classes, message):
+    with pytest.raises(DataError, match=message):
+        regroup(numbered([LENGTH], "abc"), classes)
+
+
+@pytest.mark.parametrize("split", ["time", "transfer"])
+def test_merging_classes_moves_no_sample_to_another_side(split):
+    plain = numbered([10 * LENGTH], "abcd")
+    protocol = Protocol(split, stride=LENGTH, **SMALL)
+    before, after = (make_tasks(each, protocol)[0] for each in (plain, regroup(plain, ["a", "rest:b+c+d"])))
+    assert points(plain, before.train) == points(plain, after.train)
+
+
+def with_specimens(specimens):
+    """Recordings of 3 a, then of 3 b, then of 3 c, under one condition."""
+    dataset = numbered([6 * LENGTH] * 3, "abc", "x")
+    recordings = [
+        replace(r, specimen=name)
+        for r, name in zip(dataset.recordings, specimens, strict=True)
+        if name != "-"
+    ]
+    return replace(dataset, recordings=tuple(recordings))
+
+
+@pytest.mark.parametrize("specimens", ["h--123456", "hh-123456", "hhh123456"])
+def test_a_class_with_a_single_part_is_split_in_time_and_says_so(specimens):
+    dataset = with_specimens(specimens)
+    tasks = make_tasks(dataset, Protocol("specimen", **SMALL))
+    tested = [point for task in tasks for test in task.tests.values() for point in points(dataset, test)]
+    assert len(tested) == len(set(tested)) == sum(recording.length for recording in dataset.recordings)
+    for task in tasks:
+        (test,), seen = task.tests.values(), points(dataset, task.train) + points(dataset, task.validation)
+        assert not set(seen) & set(points(dataset, test))
+        assert owners(dataset, task.train, "specimen") & owners(dataset, test, "specimen") == {"h"}
+        assert task.notes[0].startswith("Class a has a single part, so it is split in time")
+
+
+def test_a_single_part_is_not_tested_as_new_in_its_other_states():
+    dataset = with_specimens("h--h12345")
+    for task in make_tasks(dataset, Protocol("specimen", **SMALL)):
+        assert "x/b/0" not in owners(dataset, *task.tests.values(), "name")
+
+
+def rig(name, labels, rate, rpm=1200, seconds=3, **described):
+    signals = np.random.default_rng(list(name.encode())).normal(size=(len(labels), seconds * rate))
+    return from_arrays(signals, labels, sample_rate=rate, speed_rpm=rpm, name=name, **described)
+
+
+def test_each_rig_is_held_out_with_the_classes_that_both_sides_have():
+    joined = join_rigs(
+        [
+            rig("one", ["ok", "outer", "ball"], 2000, rig="first"),
+            rig("also one", ["outer"], 2000, rig="First"),
+            rig("two", ["OK", "outer", "inner"], 4000, rpm=600),
+            rig("three", ["outer", "inner"], 3000),
+        ]
+    )
+    assert (joined.classes, joined.sample_rate) == (("ok", "outer", "ball", "inner"), 2000)
+    assert window_for_turns(joined, nodes=4, window=32) == 1024  # 20 turns at 600 rpm are 4,000 points
+    tasks = make_tasks(joined, Protocol("rig", window=256, nodes=4))
+    tested = {name: owners(joined, test, "label") for task in tasks for name, test in task.tests.items()}
+    assert tested == {"first": {"ok", "outer"}, "two": {"ok", "outer", "inner"}, "three": {"outer", "inner"}}
+    for task in tasks:
+        seen = owners(joined, task.train, "rig") | owners(joined, task.validation, "rig")
+        assert seen == set(task.domains) == set(tested) - set(task.tests)
+    assert tasks[0].notes == (
+        "Class inner is left out of the test on first, which has no recording of it.",
+        "Class ball is left out of the test on first, as no other rig has it.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (rig("two", list("cd"), 2000), "joined by name.*:fault"),
+        (rig("two", list("ab"), 2000, rig="ONE"), "at least 2 rigs, and one.two has only one"),
+        (from_arrays(np.ones((2, 99)), list("ab")), "arrays has no sample rate"),
+        (from_arrays(np.ones((2, 2, 99)), list("ab")), "one has 1, arrays has 2"),
+    ],
+)
+def test_rigs_that_cannot_be_joined_say_why(other, message):
+    with pytest.raises(DataError, match=message):
+        make_tasks(join_rigs([rig("one", list("ab"), 2000), other]), Protocol("rig", **SMALL))
+
+
+def test_both_ends_of_cwru_are_one_rig_with_18_faulty_bearings(real_data):
+    dataset = load_dataset("cwru:fault+cwru_fan_end:fault")
+    tasks = make_tasks(dataset, Protocol("specimen"))
+    held_out = [
+        name for task in tasks for name in owners(dataset, *task.tests.values(), "specimen") - {"healthy"}
+    ]
+    assert len(held_out) == len(set(held_out)) == 18
+    assert {recording.rig for recording in dataset.recordings} == {"cwru"}

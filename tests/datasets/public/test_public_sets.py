@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from scipy.io import loadmat, savemat
+from scipy.signal import hilbert
 
-from faultgraph.datasets import DataError, list_datasets, load_dataset
+from faultgraph.datasets import DataError, list_datasets, load_dataset, parse_bearing
 from faultgraph.datasets.public import PUBLIC_SETS, download
 
+BEARING_SETS = ["cwru_fan_end", "hit_sm", "mfpt_subset", "ims_test2"]
 TABLE = np.random.default_rng(0).normal(size=(64, 13)).round(4)
 
 
@@ -43,7 +45,7 @@ def test_cwru_chooses_the_variable_by_record_number(place):
     dataset = load_dataset("cwru")
     assert labels(dataset) == [("Normal", "2hp", "healthy"), ("IR014", "2hp", "DE_IR014")]
     assert [(r.length, r.samples.mean()) for r in dataset.recordings] == [(100, 99), (100, 171)]
-    assert labels(load_dataset("CWRU:type")) == [("IR", "2hp", "014")]
+    assert labels(load_dataset("CWRU:type")) == [("IR", "2hp", "DE_IR014")]
 
     place("cwru/171.mat", {"X170_DE_time": np.ones(100), "X173_DE_time": np.ones(100)})
     with pytest.raises(DataError, match=r"171.mat: .*X170_DE_time, X173_DE_time"):
@@ -156,6 +158,29 @@ def test_mfpt(place):
     assert [recording.length for recording in dataset.recordings] == [32, 64]
 
 
+def test_hit_sm_reads_any_variable_and_is_one_rig(place):
+    place("hit_sm/Self-built dataset/Normal_600.mat", {"VarName6": TABLE[:, 0]})
+    place("hit_sm/SpectraQuest MFS dataset/OR5_1200.mat", {"z20_1": TABLE[:, 0]})
+    dataset = load_dataset("hit_sm:fault")
+    assert labels(dataset) == [
+        ("healthy", "self_built_600rpm", "Normal"),
+        ("outer", "spectraquest_1200rpm", "OR5"),
+    ]
+    assert [(r.speed_rpm, r.rig) for r in dataset.recordings] == [(600, "hit_sm"), (1200, "hit_sm")]
+    assert labels(load_dataset("hit_sm:spectraquest")) == [("OR5", "1200rpm", "OR5")]
+    assert_columns(dataset, [0])
+
+
+def test_ims_has_a_recording_for_each_bearing(place):
+    for name in ("2004.02.15.21.02.39", "2004.02.15.21.52.39", "2004.02.16.07.52.39"):
+        place(f"ims_test2/{name}", rows(TABLE[:, :4], "\t"))
+    dataset = load_dataset("ims_test2:fault")
+    assert [r.label for r in dataset.recordings] == 4 * ["healthy"] + ["outer"]
+    np.testing.assert_allclose(
+        [r.samples[0] for r in dataset.recordings], TABLE.T[[0, 1, 2, 3, 0]], atol=1e-6
+    )
+
+
 def test_gearbox_broken_tooth_as_the_official_text_files(place):
     place("gearbox_broken_tooth/Healthy Data/h30hz10.txt", rows(TABLE[:, :4], "\t", "\t"))
     assert_columns(load_dataset("gearbox_broken_tooth"), [0, 1, 2, 3])
@@ -175,10 +200,14 @@ def test_an_absent_set_says_where_to_get_it_and_where_to_put_it(place, tmp_path,
 
 def test_the_list_says_which_readers_have_seen_real_files():
     infos = {info.name: info for info in list_datasets()}
-    assert [name for name, info in infos.items() if info.simulated] == ["sim_gearbox", "sim_pump"]
+    assert [name for name, info in infos.items() if info.simulated] == [
+        "sim_gearbox",
+        "sim_pump",
+        "sim_bearing",
+    ]
     seen = {name for name, info in infos.items() if info.seen_real_files}
-    assert seen == {"cwru", "gearbox_broken_tooth", "pump_cavitation", "mfpt"}
-    assert list(infos["seu"].tasks) == ["seu:gear", "seu:bearing"]
+    assert seen == {"cwru", "gearbox_broken_tooth", "pump_cavitation", "mfpt", *BEARING_SETS}
+    assert list(infos["seu"].tasks) == ["seu:gear", "seu:bearing", "seu:fault"]
 
 
 @pytest.mark.parametrize(
@@ -214,3 +243,28 @@ def test_real_cwru_values(real_data):
     for recording, record in ((healthy, 99), (inner, 107)):
         expected = loadmat(real_data / f"cwru/{record}.mat")[f"X{record:03d}_DE_time"]
         np.testing.assert_allclose(recording.original.T, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", BEARING_SETS)
+def test_a_real_bearing_set_agrees_with_its_manifest(real_data, name):
+    named, listed = load_dataset(name), load_dataset(real_data / name / "manifest.csv")
+    by_digest = {recording.digest: recording for recording in listed.recordings}
+    assert (len(named.recordings), named.sample_rate) == (len(listed.recordings), listed.sample_rate)
+    for recording in named.recordings:
+        twin = by_digest[recording.digest]
+        assert recording.label == twin.label
+        assert recording.condition == twin.condition or name == "mfpt_subset"
+        assert twin.specimen.endswith(recording.specimen)
+        assert recording.speed_rpm == pytest.approx(float(twin.speed_rpm), rel=0.025)
+
+
+@pytest.mark.parametrize("name", ["cwru", *BEARING_SETS])
+def test_a_real_outer_race_fault_strikes_at_the_stated_rate(real_data, name):
+    dataset = load_dataset(f"{name}:fault")
+    assert dataset.classes == tuple(c for c in ("healthy", "outer", "inner", "ball") if c in dataset.classes)
+    recording = [r for r in dataset.recordings if r.label == "outer"][40 if name == "ims_test2" else 0]
+    envelope = np.abs(hilbert(np.diff(recording.samples[0])))
+    orders = np.fft.rfftfreq(len(envelope), 1 / dataset.sample_rate) / (recording.speed_rpm / 60)
+    rate = parse_bearing(recording.bearing_type).bpfo
+    near = np.abs(orders / rate - 1) < 0.2
+    assert orders[near][np.abs(np.fft.rfft(envelope))[near].argmax()] == pytest.approx(rate, rel=0.015)
