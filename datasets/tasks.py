@@ -1,6 +1,7 @@
 """Tasks: a split's partitions, checked and cut into what one model trains on and is tested on."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -154,10 +155,11 @@ def _with_known_classes(dataset: Dataset, train: Samples, test: Samples) -> tupl
     """A held-out rig's samples of the classes that training has, and notes that name the classes left out."""
     rig = dataset.recordings[test.recordings[0]].rig
     known, held = ({dataset.classes[i] for i in np.unique(side.labels(dataset))} for side in (train, test))
-    if len(known) < 2 or not known & held:
+    rigs = Counter(label for label, _ in {(r.label, r.rig) for r in dataset.recordings})
+    if len(known) < 2 or not known & held or sum(count > 1 for count in rigs.values()) < 2:
         raise DataError(
             f"The rig {rig} has the classes {listing(sorted(held))}, and the others have "
-            f"{listing(sorted(known))}. Classes are joined by name, and the others need two: "
+            f"{listing(sorted(known))}. Classes are joined by name, and rigs must have two in common: "
             "use each set's :fault task, or rename them with the setting classes."
         )
     reasons = {"which has no recording of it": known - held, "as no other rig has it": held - known}

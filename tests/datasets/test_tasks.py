@@ -358,7 +358,7 @@ def test_each_rig_is_held_out_with_the_classes_that_both_sides_have():
 @pytest.mark.parametrize(
     ("other", "message"),
     [
-        (rig("two", list("cd"), 2000), "joined by name.*:fault"),
+        (rig("two", list("ad"), 2000), "joined by name.*:fault"),
         (rig("two", list("ab"), 2000, rig="ONE"), "at least 2 rigs, and one.two has only one"),
         (from_arrays(np.ones((2, 99)), list("ab")), "arrays has no sample rate"),
         (from_arrays(np.ones((2, 2, 99)), list("ab")), "one has 1, arrays has 2"),
