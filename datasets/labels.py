@@ -39,7 +39,7 @@ def within_budget(dataset: Dataset, partition: Partition, protocol: Protocol) ->
 def _class_budgets(dataset: Dataset, protocol: Protocol) -> dict[str, int]:
     given = protocol.class_budget or {}
     pairs = given.items() if isinstance(given, dict) else [text.rpartition(":")[::2] for text in given]
-    budgets = {}
+    budgets: dict[str, int] = {}
     for pattern, count in pairs:
         if not pattern or not str(count).strip().isdecimal() or int(count) < 1:
             raise DataError(
