@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from faultgraph.datasets.memory import BLOCK, blocks
 
-MAX_REACH, MAX_SPACING = 256, 128
+MIN_REACH, MAX_REACH, MAX_SPACING = 10, 256, 128
 KEY_BITS = 24
 NEIGHBOURS = 3
 MAX_ALIGNMENTS = 64  # for each signal
@@ -32,7 +32,7 @@ class Alignment(NamedTuple):
 
 def alignments(signals: Sequence[NDArray[np.float32]], owners: NDArray[np.int64]) -> list[Alignment]:
     """The likeliest alignments of signals that have different owners, the best of each first signal first."""
-    reach = min(MAX_REACH, min(map(len, signals)) // 3)
+    reach = min(MAX_REACH, max(MIN_REACH, min(map(len, signals)) // 3))
     found = (marks for number, signal in enumerate(signals) for marks in _landmarks(number, signal, reach))
     marks = np.concatenate([np.empty(0, _LANDMARK), *found])
     # Shuffled, so that among many equal landmarks any two may become neighbours.
@@ -72,7 +72,7 @@ def _landmarks(number: int, signal: NDArray[np.float32], reach: int) -> Iterator
     steps = [(reach // 9 + 4, -1.0), (reach // 19 + 3, 0.83), (reach // 47 + 2, 0.59), (1, 0.37)]
     offsets = 1 + np.arange(KEY_BITS) + np.arange(KEY_BITS) ** 2 * max(0, reach - 50) // 700
     offsets = offsets[offsets <= reach]
-    margin = sum(lag for lag, _ in steps) + int(offsets.max(initial=0))
+    margin = sum(lag for lag, _ in steps) + int(offsets.max())
     for block in blocks(max(0, len(signal) - margin) // spacing, BLOCK // 16 // spacing):
         start, count = block.start * spacing, block.stop - block.start
         y = signal[start : start + count * spacing + margin] / np.float32(8)  # so that no sum overflows

@@ -188,3 +188,8 @@ def test_the_work_grows_with_the_number_of_recordings_not_of_pairs(monkeypatch):
 )
 def test_the_real_sets_hold_no_copies(real_data, name):
     assert shared_signals(load_dataset(name)) == []
+
+
+def test_a_tiny_recording_hides_no_copy():
+    x = noise(np.random.default_rng(0))
+    assert shared([x[:2], x, 3 * x[99:]]) == [[1, 2]]
