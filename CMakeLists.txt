@@ -30,7 +30,7 @@ target_include_directories(_kernel PRIVATE csrc)
 install(TARGETS _kernel DESTINATION faultgraph/models/ops)
 
 function(add_cpu_variant name lanes)
-  add_library(${name} OBJECT csrc/cpu/kernel.cpp)
+  add_library(${name} OBJECT csrc/cpu/kernel.cpp csrc/cpu/dense.cpp)
   target_include_directories(${name} PRIVATE csrc)
   target_compile_definitions(${name} PRIVATE FG_VARIANT=${name} FG_LANES=${lanes})
   # The hot loops are vectorised by hand; the compiler's attempts only slow the short ones down.

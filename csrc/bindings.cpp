@@ -1,4 +1,4 @@
-// The Python module. It takes addresses and sizes rather than tensors, so it does not link libtorch.
+// The Python module. It knows a tensor only by its address, so it does not link libtorch.
 #include <pybind11/pybind11.h>
 
 #include "cpu/variants.h"
@@ -36,21 +36,82 @@ Problem to_problem(const py::tuple& call) {
   return problem;
 }
 
+template <typename T>
+T from_python(py::handle value);
+
+// The next field of a struct, whatever its type.
+struct Field {
+  py::handle value;
+  template <typename T>
+  operator T() const {
+    return from_python<T>(value);
+  }
+};
+
+template <typename Struct, size_t... kPlaces>
+Struct from_fields(const py::tuple& fields, std::index_sequence<kPlaces...>) {
+  return {Field{fields[kPlaces]}...};
+}
+
+template <typename Struct>
+constexpr int kFields = 0;
+template <>
+constexpr int kFields<Matrix> = 4;
+template <>
+constexpr int kFields<Product> = 8;
+template <>
+constexpr int kFields<Norm> = 9;
+template <>
+constexpr int kFields<Pool> = 7;
+template <>
+constexpr int kFields<Attention> = 10;
+
+// A pointer comes as a tensor or None, and a struct as a tuple of its fields.
+template <typename T>
+T from_python(py::handle value) {
+  if constexpr (std::is_pointer_v<T>) {
+    static const py::handle data_ptr = PyUnicode_InternFromString("data_ptr");
+    return value.is_none() ? nullptr : pointer<std::remove_pointer_t<T>>(value.attr(data_ptr)());
+  } else if constexpr (std::is_class_v<T>) {
+    return from_fields<T>(value.cast<py::tuple>(), std::make_index_sequence<kFields<T>>());
+  } else {
+    return value.cast<T>();
+  }
+}
+
+template <typename... Arguments>
+py::cpp_function bind(void (*function)(Arguments...)) {
+  return py::cpp_function([function](std::conditional_t<true, py::handle, Arguments>... values) {
+    const std::tuple arguments{from_python<Arguments>(values)...};
+    const py::gil_scoped_release release;
+    std::apply(function, arguments);
+  });
+}
+
 }  // namespace
 }  // namespace faultgraph
 
 PYBIND11_MODULE(_kernel, module) {
   using namespace faultgraph;
+  using namespace py::literals;
 
-  py::dict cpu_variants;
+  py::dict cpu_variants, dense;
   for (const Variant& variant : runnable_variants()) {
     cpu_variants[variant.name] = py::cpp_function([run = variant.run](const py::tuple& call, int threads) {
       const Problem problem = to_problem(call);
       const py::gil_scoped_release release;
       run(problem, threads);
     });
+    const DenseKernels& all = variant.dense;
+    dense[variant.name] =
+        py::dict("multiply"_a = bind(all.multiply), "normalize"_a = bind(all.normalize),
+                 "normalize_backward"_a = bind(all.normalize_backward), "pool"_a = bind(all.pool),
+                 "pool_backward"_a = bind(all.pool_backward), "attend"_a = bind(all.attend),
+                 "attend_backward"_a = bind(all.attend_backward));
   }
   module.attr("cpu_variants") = cpu_variants;
+  module.attr("dense") = dense;
+  module.attr("is_amd") = is_amd();
 
 #ifdef FG_HAS_CUDA
   module.attr("has_cuda") = true;

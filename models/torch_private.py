@@ -34,6 +34,11 @@ def is_transforming() -> bool:
     return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
+def has_mode() -> bool:
+    """Whether a mode watches or fakes the operators."""
+    return torch._C._len_torch_dispatch_stack() > 0
+
+
 def current_stream(device_index: int) -> int:
     return torch._C._cuda_getCurrentRawStream(device_index)
 

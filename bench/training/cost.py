@@ -16,6 +16,7 @@ from faultgraph.bench.training.step import Step
 from faultgraph.bench.training.trained import train
 from faultgraph.models.adapter.flops import count_flops
 from faultgraph.models.adapter.seeding import same_weights
+from faultgraph.models.ops.products import fast_products
 
 ROUNDS = 7
 
@@ -27,6 +28,7 @@ class Cost:
     key: str
     fit: Fit
 
+    @fast_products()
     def perform(self, context: Context) -> Record:
         fit, sample = self.fit, self.fit.task.train[:1]
         facts: dict[str, object] = {"key": self.key, "peak_memory_mb": None, "flops": None}

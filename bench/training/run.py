@@ -17,6 +17,7 @@ from faultgraph.datasets.corruptions import Corruption
 from faultgraph.datasets.samples import Samples
 from faultgraph.models.adapter.network import Network
 from faultgraph.models.catalogue.opened_files import watching
+from faultgraph.models.ops.products import fast_products
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,7 @@ class Run:
     def key(self) -> str:
         return self.fit.key
 
+    @fast_products()
     def perform(self, context: Context) -> Record:
         trained = self.trained(context)
         stored = self.stored if trained.facts["weights"] == self.weights else frozenset()
@@ -94,6 +96,7 @@ def predictions(trained: Trained, score: Score) -> dict[str, NDArray[Any]]:
 
 
 @without_tf32()
+@fast_products()
 def fit_here(fit: Fit, context: Context, fresh: bool = False) -> Trained:
     """The fit's model in this process: from the cache, or else trained and put there."""
     cache = Checkpoints()

@@ -6,8 +6,6 @@
 namespace faultgraph::FG_VARIANT {
 namespace {
 
-// In multiply-adds: less than this does not repay waking a thread.
-constexpr double kWorkPerThread = 2e5;
 // Threads that share one graph must pass its data between their caches, so they need more.
 constexpr double kSplitPenalty = 5;
 
@@ -17,10 +15,6 @@ double distance_work(const Problem& problem) {
 
 double polynomial_work(const Problem& problem) {
   return problem.has_polynomial() ? 10.0 * problem.nodes * (problem.basis_stride() + 256) : 0;
-}
-
-int useful_threads(double work, int threads) {
-  return static_cast<int>(larger(1.0, smaller<double>(work / kWorkPerThread, threads)));
 }
 
 // Takes graphs [begin, end) through every stage one at a time, while their data is still in the cache.
@@ -33,7 +27,6 @@ void run_graphs(const Problem& problem, int64_t begin, int64_t end, int threads)
   const int basis_threads = useful_threads(polynomial_work(problem) / kSplitPenalty, threads);
   const int64_t scratch_floats = problem.has_polynomial() ? round_up(basis.scratch_floats(), kLineFloats) : 0;
   const Buffer<float> scratch(basis_threads * scratch_floats);
-  const int64_t lines = divide_up(problem.features, kLineFloats);
 
   for (int64_t index = begin; index < end; ++index) {
     const Problem graph = problem.graph(index);
@@ -41,8 +34,8 @@ void run_graphs(const Problem& problem, int64_t begin, int64_t end, int threads)
     if (!graph.has_polynomial()) continue;
     basis.prepare(graph);
     on_threads(basis_threads, [&](int thread, int team) {
-      const int64_t first = share_begin(lines, thread, team) * kLineFloats;
-      const int64_t last = smaller(share_begin(lines, thread + 1, team) * kLineFloats, graph.features);
+      const int64_t first = share_lines(graph.features, thread, team);
+      const int64_t last = share_lines(graph.features, thread + 1, team);
       basis.apply(graph, scratch.data() + thread * scratch_floats, first, last);
     });
   }

@@ -8,6 +8,7 @@
 #include <omp.h>
 #endif
 
+#include "cpu/simd.h"
 #include "problem.h"
 
 namespace faultgraph::FG_VARIANT {
@@ -27,6 +28,13 @@ class Buffer {
  private:
   char* block_;
 };
+
+// In multiply-adds: less than this does not repay waking a thread.
+constexpr double kWorkPerThread = 2e5;
+
+inline int useful_threads(double work, int threads) {
+  return static_cast<int>(larger(1.0, smaller<double>(work / kWorkPerThread, threads)));
+}
 
 // Calls work(thread, threads) on each of up to `threads` threads of torch's OpenMP pool.
 template <typename Work>
@@ -58,5 +66,10 @@ struct OneThread {
 
 // Where the share of a thread begins, if `count` items are dealt out in runs.
 FG_SHARED int64_t share_begin(int64_t count, int thread, int threads) { return count * thread / threads; }
+
+// The same for columns, which are dealt out in whole cache lines.
+FG_SHARED int64_t share_lines(int64_t columns, int thread, int threads) {
+  return smaller(share_begin(divide_up(columns, kLineFloats), thread, threads) * kLineFloats, columns);
+}
 
 }  // namespace faultgraph::FG_VARIANT

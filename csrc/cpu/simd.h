@@ -91,6 +91,13 @@ FG_SHARED void store_lanes(float* target, Vector value, int count) {
   count == kLanes ? store(target, value) : store_first(target, value, count);
 }
 
+// Calls work(column, count) for each vector of columns [first, last). Whole ones get code of their own.
+template <typename Work>
+__attribute__((flatten)) inline void for_vectors(int64_t first, int64_t last, const Work& work) {
+  for (; first + kLanes <= last; first += kLanes) work(first, kLanes);
+  if (first < last) work(first, int(last - first));
+}
+
 // Copies a row to `padded`, with zeros up to a whole vector, and to `exact` unless that is null.
 FG_SHARED void copy_row(const float* source, float* padded, float* exact, int width) {
   int column = 0;
@@ -148,6 +155,20 @@ FG_SHARED Quad fold_to_quad(Vector value) {
     sum += Quad{value[lane], value[lane + 1], value[lane + 2], value[lane + 3]};
   }
   return sum;
+}
+
+inline float dot(const float* a, const float* b, int64_t width) {
+  Vector sum{};
+  for_vectors(0, width,
+              [&](int64_t at, int count) { sum += load_lanes(a + at, count) * load_lanes(b + at, count); });
+  const Quad quad = fold_to_quad(sum);
+  return (quad[0] + quad[1]) + (quad[2] + quad[3]);
+}
+
+inline void scale_row(float factor, const float* source, float* target, int64_t width) {
+  for_vectors(0, width, [&](int64_t at, int count) {
+    store_lanes(target + at, factor * load_lanes(source + at, count), count);
+  });
 }
 
 FG_SHARED void transpose(Quad (&rows)[4]) {

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "dense.h"
 #include "problem.h"
 
 namespace faultgraph {
@@ -10,6 +11,7 @@ namespace faultgraph {
 #define FG_DECLARE_VARIANT(name)                 \
   namespace name {                               \
   void run(const Problem& problem, int threads); \
+  extern const DenseKernels dense;               \
   }
 FG_DECLARE_VARIANT(avx512)
 FG_DECLARE_VARIANT(avx2)
@@ -20,7 +22,17 @@ FG_DECLARE_VARIANT(portable)
 struct Variant {
   const char* name;
   void (*run)(const Problem& problem, int threads);
+  const DenseKernels& dense;
 };
+#define FG_FUNCTIONS(name) {#name, name::run, name::dense}
+
+inline bool is_amd() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
 
 // The fastest comes first.
 inline std::vector<Variant> runnable_variants() {
@@ -28,17 +40,16 @@ inline std::vector<Variant> runnable_variants() {
 #ifdef FG_HAS_avx512
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
       __builtin_cpu_supports("avx512dq")) {
-    variants.push_back({"avx512", avx512::run});
+    variants.push_back(FG_FUNCTIONS(avx512));
   }
 #endif
 #ifdef FG_HAS_avx2
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    variants.push_back({"avx2", avx2::run});
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) variants.push_back(FG_FUNCTIONS(avx2));
 #endif
 #ifdef FG_HAS_neon
-  variants.push_back({"neon", neon::run});
+  variants.push_back(FG_FUNCTIONS(neon));
 #endif
-  variants.push_back({"portable", portable::run});
+  variants.push_back(FG_FUNCTIONS(portable));
   return variants;
 }
 

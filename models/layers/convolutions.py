@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from faultgraph.models.dgl_import import import_dgl
 from faultgraph.models.graphs.convert import Graph, edge_weights, with_self_loops
+from faultgraph.models.ops.fused import ATTENTION_SLOPE, attend
 
 RELU_GAIN = nn.init.calculate_gain("relu")
 
@@ -61,7 +62,7 @@ class GATConv(nn.Module):
         width = out_features // heads
         self.fc = nn.Linear(in_features, heads * width, bias=False)
         self.attn_l, self.attn_r = _empty(1, heads, width), _empty(1, heads, width)
-        self.leaky_relu = nn.LeakyReLU(0.2)
+        self.leaky_relu = nn.LeakyReLU(ATTENTION_SLOPE)
         self.res_fc: nn.Module | None = None
         if residual:
             fits = in_features == heads * width
@@ -71,8 +72,10 @@ class GATConv(nn.Module):
             nn.init.xavier_normal_(weight, RELU_GAIN)
 
     def forward(self, graph: Graph, x: Tensor) -> Tensor:
-        graph = with_self_loops(graph, x)
-        y = self._packed(graph, x) if isinstance(graph, Tensor) else self._by_messages(graph, x)
+        if isinstance(graph, Tensor):
+            y = attend(self.fc(x), self.attn_l, self.attn_r, graph)
+        else:
+            y = self._by_messages(with_self_loops(graph, x), x)
         return y if self.res_fc is None else y + self.res_fc(x)
 
     def _by_messages(self, graph: Graph, x: Tensor) -> Tensor:
@@ -80,17 +83,6 @@ class GATConv(nn.Module):
         sending, receiving = ((values * each).sum(-1, keepdim=True) for each in (self.attn_l, self.attn_r))
         attention = ops.edge_softmax(graph, self.leaky_relu(ops.u_add_v(graph, sending, receiving)))
         return ops.u_mul_e_sum(graph, values, attention * graph.edata["weight"][:, None, None]).flatten(1)
-
-    def _packed(self, graph: Tensor, x: Tensor) -> Tensor:
-        heads, values = self.attn_l.shape[1], self.fc(x)
-        # Each head's two vectors, padded with zeros to the full width, give all scores in one product.
-        own_head = torch.eye(heads, dtype=x.dtype, device=x.device)[..., None]
-        directions = (torch.cat([self.attn_l, self.attn_r])[:, None] * own_head).flatten(2).flatten(0, 1)
-        sending, receiving = nn.functional.linear(values, directions).mT.chunk(2, 1)
-        scores = self.leaky_relu(receiving[..., None] + sending[..., None, :])
-        weights = graph[:, None]
-        attention = scores.masked_fill(weights == 0, -torch.inf).softmax(-1) * weights
-        return (attention @ values.unflatten(-1, (heads, -1)).transpose(1, 2)).transpose(1, 2).flatten(2)
 
 
 class GINConv(nn.Module):

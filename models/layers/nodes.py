@@ -1,10 +1,13 @@
 """Normalisation and averaging over nodes, on either form."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
 from faultgraph.models.dgl_import import import_dgl
 from faultgraph.models.graphs.convert import Graph
+from faultgraph.models.ops import fused
 
 
 class NodeNorm(nn.BatchNorm1d):
@@ -15,6 +18,8 @@ class NodeNorm(nn.BatchNorm1d):
         self.relu = relu
 
     def forward(self, x: Tensor) -> Tensor:
+        if self._fits_kernel(x):
+            return self._fused(x, averages=False)[0]
         rows = x.flatten(0, -2)
         if self.training and rows.shape[0] == 1:  # a lone node has no variance of its own
             rows = nn.functional.batch_norm(
@@ -24,6 +29,25 @@ class NodeNorm(nn.BatchNorm1d):
             rows = super().forward(rows)
         # Before the view: in place on a view would cost the backward pass a copy.
         return (rows.relu_() if self.relu else rows).view_as(x)
+
+    def with_means(self, graph: Graph, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The result of a call, and its `mean_nodes`."""
+        if self._fits_kernel(x):
+            return self._fused(x, averages=True)
+        x = self(x)
+        return x, mean_nodes(graph, x)
+
+    def _fits_kernel(self, x: Tensor) -> bool:
+        tensors = x, self.weight, self.bias, self.running_mean, self.running_var
+        return x.ndim == 3 and fused.suits(*tensors) and x.shape[2] == self.num_features < x.numel()
+
+    def _fused(self, x: Tensor, averages: bool) -> tuple[Tensor, Tensor]:
+        momentum, batches = self.momentum, cast(Tensor, self.num_batches_tracked)
+        if self.training:
+            batches += 1
+        if momentum is None:  # the mean of all batches
+            momentum = 1 / max(int(batches), 1)
+        return fused.Normalize.apply(x, self.weight, self.bias, self, momentum, averages)
 
     def jointly(self, groups: list[Tensor]) -> list[Tensor]:
         """Normalise groups of graphs of different sizes as the one batch that they are."""
@@ -37,5 +61,5 @@ class NodeNorm(nn.BatchNorm1d):
 def mean_nodes(graph: Graph, x: Tensor) -> Tensor:
     """The mean of each graph's nodes: `[graphs, features]`."""
     if isinstance(graph, Tensor):
-        return x.sum(1) / x.shape[1]  # the gradient of `mean` would divide every node's copy
+        return fused.node_means(x)
     return import_dgl().ops.segment_reduce(graph.batch_num_nodes(), x, "mean")

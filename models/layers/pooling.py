@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from faultgraph.models.layers.convolutions import GCNConv
+from faultgraph.models.ops.fused import keep_best
 
 
 class Pooled(NamedTuple):
@@ -34,18 +35,9 @@ class ScorePool(nn.Module):
         self.scorer, self.ratio = scorer, ratio
 
     def forward(self, adjacency: Tensor, x: Tensor) -> Pooled:
-        nodes = x.shape[1]
-        size = pooled_size(nodes, self.ratio)
-        scores = self.scorer(adjacency, x)[..., 0]
-        # Ranks by counting: topk leaves the order of ties open, and a stable sort does not export to ONNX.
-        index, own, other = torch.arange(nodes, device=x.device), scores[:, :, None], scores[:, None]
-        rank = ((other > own) | ((other == own) & (index < index[:, None]))).sum(-1)
-        chosen = (rank[:, None] == index[:size, None]).to(x.dtype)
-        kept = chosen.argmax(-1)
-        # One small product selects and gates, and its backward pass needs no scatter.
-        x = (chosen * scores.tanh()[:, None]) @ x
-        rows = adjacency.gather(1, kept[..., None].expand(-1, -1, nodes))
-        return Pooled(rows.gather(2, kept[:, None].expand(-1, size, -1)), x, scores, kept)
+        scores = self.scorer(adjacency, x).squeeze(-1)
+        x, adjacency, kept = keep_best(x, scores, adjacency, pooled_size(x.shape[1], self.ratio))
+        return Pooled(adjacency, x, scores, kept)
 
 
 class Projection(nn.Module):

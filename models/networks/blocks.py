@@ -70,14 +70,19 @@ class BlockNetwork(GraphModel):
         readouts, losses, history = [], [], []
         for number, block in enumerate(cast(Iterable[Block], self.blocks), 1):
             graphs, features = zip(*(self._convolve(block, *group) for group in groups), strict=True)
-            groups = list(zip(graphs, block.norm.jointly(list(features)), strict=True))
-            if block.pool is not None:
-                pooled = [block.pool(*group) for group in groups]
-                groups = [(each.adjacency, each.x) for each in pooled]
-                losses += [each.loss.sum() for each in pooled if each.loss is not None]
-                history.append(pooled[0])
-            means = [mean_nodes(*group) for group in groups]
-            readouts.append(means[0] if sizes is None else sizes.in_batch_order(torch.cat(means)))
+            if block.pool is None and sizes is None:
+                x, readout = block.norm.with_means(graphs[0], features[0])
+                groups = [(graphs[0], x)]
+            else:
+                groups = list(zip(graphs, block.norm.jointly(list(features)), strict=True))
+                if block.pool is not None:
+                    pooled = [block.pool(*group) for group in groups]
+                    groups = [(each.adjacency, each.x) for each in pooled]
+                    losses += [each.loss.sum() for each in pooled if each.loss is not None]
+                    history.append(pooled[0])
+                means = [mean_nodes(*group) for group in groups]
+                readout = means[0] if sizes is None else sizes.in_batch_order(torch.cat(means))
+            readouts.append(readout)
             if trace is not None:
                 trace.setdefault("adjacency", graphs[0])
                 trace[f"embedding/block{number}"] = readouts[-1]

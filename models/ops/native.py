@@ -36,6 +36,11 @@ def _launch(call: Call, like: Tensor) -> None:
         _kernel.run_cuda(call, device, stream, 0 if workspace is None else workspace.data_ptr())
 
 
+def run_dense(name: str, *arguments: object) -> None:
+    """Calls a function of `DenseKernels` in csrc/dense.h, with a tuple for each struct and None for null."""
+    _kernel.dense[cpu_variant][name](torch.get_num_threads(), *arguments)
+
+
 def knn_graph(x: Tensor, k: int, bandwidth: float) -> Tensor:
     x = x.contiguous()
     graphs, nodes, features = x.shape

@@ -36,6 +36,12 @@ def test_transforms_and_export_are_seen():
     assert seen == [(False, False), (True, False), (True, False), (False, True)]
 
 
+def test_a_mode_is_seen():
+    assert not torch_private.has_mode()
+    with torch_private.DispatchMode():
+        assert torch_private.has_mode()
+
+
 def test_a_constant_result_is_marked_as_torch_marks_it():
     ours, theirs = torch_private.assume_constant_result, torch.compiler.assume_constant_result
     assert vars(ours(lambda: 0)) == vars(theirs(lambda: 0))

@@ -20,6 +20,7 @@ from faultgraph.bench.profiling.networks.subjects import ProfiledModel, find_sub
 from faultgraph.bench.profiling.networks.workloads import InferenceCall, TrainingStep, require_room
 from faultgraph.datasets.readers.request import MAX_CHANNELS
 from faultgraph.models import errors
+from faultgraph.models.ops.products import fast_products
 
 MAX_BATCH = 65_536
 
@@ -61,7 +62,7 @@ def profile_models(
         require_writable(folder)
 
     show, rows = Console(quiet=not progress, highlight=False).out, []
-    with conditions(hardware, threads) as environment:
+    with conditions(hardware, threads) as environment, fast_products():
         show(describe(environment))
         for subject in subjects:
             with _explaining_errors(subject):

@@ -13,6 +13,7 @@ from faultgraph.bench.training.data import training_batches, training_data
 from faultgraph.bench.training.fit import Fit
 from faultgraph.bench.training.step import Step
 from faultgraph.models import Method
+from faultgraph.models.ops.products import fast_products
 
 
 class Products(TorchDispatchMode):
@@ -35,6 +36,7 @@ class Floor:
     fit: Fit
     key: str = "floor"
 
+    @fast_products()
     def perform(self, context):
         network, device = context.build_network(self.fit)
         data, _ = training_data(self.fit, context.dataset, network, device)

@@ -4,16 +4,21 @@ It shares our features, initial weights, batch order and dropout masks, so it di
 """
 
 import copy
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
 
 from faultgraph.bench.results.records import Record
+from faultgraph.bench.timing import take_turns
 from faultgraph.bench.training import inputs
 from faultgraph.bench.training.batches import Batches
 from faultgraph.bench.training.inputs import prepare
 from faultgraph.bench.training.run import Run
+from faultgraph.models.ops import products
 from faultgraph.models.ops.reference import knn_graph
 
 from . import networks, with_dgl, with_pyg
@@ -27,11 +32,15 @@ _study = None
 
 @dataclass(frozen=True)
 class PeerRun:
-    """`run` by "ours", "pyg" or "dgl". Each `study` starts without features or graphs, and pays for them."""
+    """`run` by "ours", "pyg" or "dgl". Each `study` starts without features or graphs, and pays for them.
+
+    With `plain_products`, neither side replaces torch's usual matrix products.
+    """
 
     contender: str
     run: Run
     study: object
+    plain_products: bool = False
 
     @property
     def key(self):
@@ -48,8 +57,34 @@ class PeerRun:
             inputs._features.clear()
             _graphs.clear()
         if self.contender == "ours":
-            return self.run.perform(context)
-        return train_and_test(LIBRARIES[self.contender], self.run, context)
+            with patch.object(products, "WORTHWHILE", products.WORTHWHILE and not self.plain_products):
+                return self.run.perform(context)
+        with through_onednn(not self.plain_products and onednn_is_faster()):
+            return train_and_test(LIBRARIES[self.contender], self.run, context)
+
+
+@contextmanager
+def through_onednn(enabled):
+    """torch's switch that lets oneDNN multiply in bfloat16. Without AMX, oneDNN stays in float32."""
+    torch.backends.mkldnn.matmul.fp32_precision = "bf16" if enabled else "none"
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.matmul.fp32_precision = "none"
+
+
+@cache
+def onednn_is_faster():
+    """Whether that switch gains time here, and loses no precision."""
+    x, weight = torch.randn(640, 512), torch.randn(128, 512)
+
+    def product(enabled):
+        with through_onednn(enabled):
+            return F.linear(x, weight)
+
+    timings = take_turns({"on": lambda: product(True), "off": lambda: product(False)})
+    is_exact = (product(True) - product(False)).abs().max() < 1e-3
+    return bool(is_exact) and min(timings["on"].samples_ms) < min(timings["off"].samples_ms)
 
 
 def build_graphs(library, name, x, y, k):

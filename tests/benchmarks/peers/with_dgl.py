@@ -53,16 +53,22 @@ class GCN(nn.Module):
 class GAT(nn.Module):
     def __init__(self, ours):
         super().__init__()
-        self.ours = ours
+        _, heads, width = ours.attn_l.shape
+        self.conv = dgl.nn.GATConv(ours.fc.in_features, width, heads, allow_zero_in_degree=True, bias=False)
+        self.conv.load_state_dict(ours.state_dict())
 
     def forward(self, graphs, x):
-        # Our layer is a subclass that adds no parameter, so this is the stock layer on our weights.
-        return dgl.nn.GATConv.forward(self.ours, graphs.graph, x, graphs.weight).flatten(1)
+        return self.conv(graphs.graph, x, graphs.weight).flatten(1)
 
 
-class GIN(GAT):
+class GIN(nn.Module):
+    def __init__(self, ours):
+        super().__init__()
+        self.conv = dgl.nn.GINConv(ours.apply_func, learn_eps=isinstance(ours.eps, nn.Parameter))
+        self.conv.eps = ours.eps
+
     def forward(self, graphs, x):
-        return dgl.nn.GINConv.forward(self.ours, graphs.graph, x, graphs.weight)
+        return self.conv(graphs.graph, x, graphs.weight)
 
 
 class Pool(nn.Module):
