@@ -1,12 +1,12 @@
 # `make gpu`: the tests and timings that need a GPU, in stages. See docs/kernel.md.
-GPU_STAGES := gpu-kernel gpu-training gpu-speed gpu-studies gpu-peers gpu-sanitizer gpu-sweep
+GPU_STAGES := gpu-kernel gpu-training gpu-speed gpu-studies gpu-peers gpu-memcheck gpu-racecheck gpu-sweep
 GPU_RESULTS ?= results/gpu
-GPU_SECONDS ?= 540
+GPU_SECONDS ?= 480
 WHEELS ?= wheels
 WHEELS_PYTHON ?= 3.12
 CUDAARCHS ?= native
 
-.PHONY: gpu gpu-wheels gpu-install $(GPU_STAGES)
+.PHONY: gpu gpu-wheels gpu-install gpu-present $(GPU_STAGES)
 
 # With carried wheels, the machine's own Python and torch are used, and nothing is downloaded.
 ifeq ($(wildcard $(WHEELS)/*.whl),)
@@ -39,7 +39,6 @@ gpu-wheels:
 gpu:
 	@$(MAKE) --no-print-directory --jobs=1 --keep-going $(GPU_STAGES)
 
-.PHONY: gpu-present
 gpu-present: $(GPU_INSTALLED)
 	@$(GPU_PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("make gpu needs a GPU, and torch sees none.")'
 
@@ -54,9 +53,8 @@ gpu-studies: STAGE = $(GPU_COMMAND) run --device cuda --data sim_gearbox --model
 	--set precision=float32,bfloat16 --epochs 5 --seeds 2 --out $(GPU_RESULTS)/studies
 gpu-peers: STAGE = $(GPU_PYTHON) -m tests.benchmarks.peers --device cuda --data sim_gearbox
 # The check on first use launches every kernel, on shapes that are small enough for racecheck.
-gpu-sanitizer: STAGE = sh -c 'for tool in memcheck racecheck; do PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer \
-	--tool $$tool --kernel-name kns=faultgraph --error-exitcode 1 $(GPU_PYTEST) tests/models/ops/test_gpu.py \
-	-k first_use || exit 1; done'
+gpu-memcheck gpu-racecheck: STAGE = env PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool $(@:gpu-%=%) \
+	--kernel-name kns=faultgraph --error-exitcode 1 $(GPU_PYTEST) tests/models/ops/test_gpu.py -k first_use
 gpu-sweep: STAGE = $(GPU_COMMAND) profile kernel --device cuda --full --only ours,torch,pyg,floor --out $(GPU_RESULTS)/sweep
 
 # An interrupt lets pytest, a study and a profile write what they have.
