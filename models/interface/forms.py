@@ -3,9 +3,10 @@
 import dis
 import inspect
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from types import CodeType
 from typing import Any
 
 import torch
@@ -110,13 +111,19 @@ def _guess_form(kind: type[nn.Module], required: list[str]) -> str:
 def _reads_pyg_fields(forward: Any, argument: str) -> bool:
     """Whether a method's code takes `.x` or `.edge_index` of an argument, before it assigns to that name."""
     code = getattr(inspect.unwrap(forward), "__code__", None)
-    for step, following in pairwise(dis.get_instructions(code) if code else ()):
-        if step.argval == argument and step.opname in ("STORE_FAST", "STORE_DEREF"):
+    for step, following in pairwise(_instructions(code) if code else ()):
+        if step == ("STORE", argument):
             break
-        loads = step.argval == argument and step.opname.startswith(("LOAD_FAST", "LOAD_DEREF"))
-        if loads and following.opname == "LOAD_ATTR" and following.argval in ("x", "edge_index"):
+        if step == ("LOAD", argument) and following in (("LOAD_ATTR", "x"), ("LOAD_ATTR", "edge_index")):
             return True
     return False
+
+
+def _instructions(code: CodeType) -> Iterator[tuple[str, Any]]:
+    """Each operation and its operand. A variable gets a LOAD or a STORE, of which Python 3.13 fuses pairs."""
+    for step in dis.get_instructions(code):
+        kinds = re.findall("(LOAD|STORE)_(?:FAST|DEREF)", step.opname) or [step.opname]
+        yield from zip(kinds, step.argval if len(kinds) == 2 else [step.argval], strict=True)
 
 
 def _arguments(form: str, names: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
