@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -40,14 +41,13 @@ def use_device(name: str | None) -> torch.device:
 @contextmanager
 def without_tf32() -> Iterator[None]:
     """By default torch rounds cuDNN's convolutions and recurrent layers to TF32, but not matrix products."""
-    cudnn = torch.backends.cudnn
-    before = cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
-    cudnn.allow_tf32 = False  # this sets both, and the older flag that parts of torch still read
+    cudnn: Any = torch.backends.cudnn
+    # Reading allow_tf32 raises once a caller has used the newer settings. Writing it sets them all.
+    was_allowed, cudnn.allow_tf32 = cudnn.conv.fp32_precision == "tf32", False
     try:
         yield
     finally:
-        cudnn.allow_tf32 = before == ("tf32", "tf32")
-        cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = before
+        cudnn.allow_tf32 = was_allowed
 
 
 def synchronize(device: torch.device) -> None:

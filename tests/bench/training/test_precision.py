@@ -24,7 +24,7 @@ def tf32_is_seen(monkeypatch):
     cudnn = torch.backends.cudnn
 
     def watched(self, x):
-        seen.append("tf32" in (cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision) or cudnn.allow_tf32)
+        seen.append(cudnn.conv.fp32_precision == "tf32" or cudnn.allow_tf32)
         return forward(self, x)
 
     monkeypatch.setattr(nn.Linear, "forward", watched)
