@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +22,11 @@ from faultgraph.models.bearings.diagnosis import CLASSES, WEIGHTS
 from faultgraph.models.networks.order_lgcn import RECIPE
 
 MACHINES = 40_000
-# Points and sample rate: with 16 to 80 turns, from 160 to 4,096 points a turn.
-RECORDERS = [*product([8192, 16384], [6400, 12_000, 25_600]), *product([32768], [12_000, 20_000, 48_000])]
-RECORDERS += [(65536, 96_000)]
+# Points and sample rate: with 15 to 80 turns, from about 60 to 4,300 points a turn.
+RECORDERS = [(4096, 6400), (8192, 6400), (8192, 12_000), (16384, 12_000), (16384, 20_000), (16384, 25_600)]
+RECORDERS += [(32768, 12_000), (32768, 48_000), (32768, 51_200), (65536, 96_000)]
+# Healthy machines differ the most, and are the usual case.
+STATES = ("healthy", *CLASSES)
 
 
 def simulate(count: int, seed: int, folder: Path | None = None) -> tuple[Tensor, Tensor]:
@@ -36,10 +37,10 @@ def simulate(count: int, seed: int, folder: Path | None = None) -> tuple[Tensor,
             return torch.from_numpy(stored["x"]), torch.from_numpy(stored["y"])
     each, features, labels = count // len(RECORDERS), [], []
     for index, (length, rate) in enumerate(RECORDERS):
-        dataset = random_bearings(each, length, rate, seed * len(RECORDERS) + index, CLASSES)
+        dataset = random_bearings(each, length, rate, seed * len(RECORDERS) + index, STATES)
         samples = Samples(np.arange(each), np.zeros(each, np.int64), length)
         features.append(prepare(dataset, samples, Inputs("orders", length, 1, 1), CPU).x)
-        labels.append(torch.from_numpy(samples.labels(dataset)))
+        labels.append(torch.tensor([CLASSES.index(recording.label) for recording in dataset.recordings]))
     x, y = torch.cat(features), torch.cat(labels)
     if file:
         np.savez(file, x=x, y=y)

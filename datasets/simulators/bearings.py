@@ -14,8 +14,8 @@ from faultgraph.datasets.simulators.machine import CLASSES, Machine, log_uniform
 from faultgraph.datasets.simulators.rig import Rig, Wave, generator
 
 SAMPLE_RATE = 12_000.0
-TURNS = (16, 80)
-POINTS_PER_TURN = 160  # the fewest, which still hold five harmonics of the fastest fault
+TURNS = (15.1, 80)
+POINTS_PER_STRIKE, MIN_POINTS = 13, 3072  # enough for six harmonics of the fastest fault
 
 
 def random_geometry(rng: np.random.Generator) -> str:
@@ -46,11 +46,11 @@ def random_bearings(
 ) -> Dataset:
     """`count` machines, each with one recording of `length` points, going round `classes`.
 
-    Their speeds give 16 to 80 turns. A quarter of the stated speeds are up to 8% off, and the rest near 1%.
+    Their speeds give 15 to 80 turns. A quarter of the stated speeds are up to 8% off, and the rest near 1%.
     """
     states = bearing_states(classes)
-    if length < (least := TURNS[0] * POINTS_PER_TURN):
-        raise DataError(f"Simulated bearings need samples of {least:,} points, and these have {length:,}.")
+    if length < MIN_POINTS:
+        raise DataError(f"Simulated bearings need samples of {MIN_POINTS:,} points, got {length:,}.")
     rate = sample_rate or SAMPLE_RATE
     with tempfile.TemporaryFile() as file:
         samples = map_new_array(file, (count, channels, length), np.float32)
@@ -58,9 +58,11 @@ def random_bearings(
     for index, signals in enumerate(samples):
         rng, place = generator("random bearing", seed, index), index % len(classes)
         geometry = random_geometry(rng)
-        stated = log_uniform(rng, TURNS[0], min(TURNS[1], length / POINTS_PER_TURN)) * rate / length
+        bearing = parse_bearing(geometry)
+        most = min(TURNS[1], length / POINTS_PER_STRIKE / max(bearing.bpfi, 2 * bearing.bsf))
+        stated = log_uniform(rng, TURNS[0], most) * rate / length
         error = rng.uniform(-0.08, 0.08) if rng.random() < 0.25 else rng.normal(0, 0.008)
-        machine = Machine(parse_bearing(geometry), stated / (1 + error), length, rate, rng)
+        machine = Machine(bearing, stated / (1 + error), length, rate, rng)
         signals[:] = [machine.record(states[place]) for _ in range(channels)]
         name, digest = f"machine{index + 1}", joint_digest(row_digests(signals))
         recordings.append(
@@ -77,10 +79,12 @@ def _bearing_type(label: str, specimen: int) -> str:
 
 
 def simulate(label: str, speed: float, load: float, specimen: int, take: int, length: int) -> Wave:
-    """A specimen is the same machine at every speed. It turns up to 3% slower than it is set to."""
+    """A specimen keeps its bearing and structure at every speed, and turns up to 3% slower than set."""
     rng = generator("bearing", label, specimen)
     bearing = parse_bearing(_bearing_type(label, specimen))
-    return Machine(bearing, speed * rng.uniform(0.97, 1), length, SAMPLE_RATE, rng).record(label)
+    machine = Machine(bearing, speed * rng.uniform(0.97, 1), length, SAMPLE_RATE, rng)
+    machine.rng = generator("bearing", label, specimen, speed, take)  # recordings must share no noise
+    return machine.record(label)
 
 
 BEARINGS = Rig(

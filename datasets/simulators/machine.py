@@ -1,8 +1,8 @@
 """Housing acceleration of a random machine whose rolling bearing may be damaged.
 
 Forces ring the structure's resonances, and the sensor hears their sum. A defect is a train of impacts at the
-rate that the bearing's geometry gives, after McFadden and Smith (1984), with the random slip of Antoni and
-Randall (2002). Everything else in here is what a healthy machine does too, and a model must learn to ignore.
+rate that the bearing's geometry gives, with random slip. Everything else in here is what a healthy machine
+does too, and a model must learn to ignore.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from faultgraph.datasets.simulators.rig import Turns, Wave, cosine, impulses
 
 CLASSES = ("healthy", "outer", "inner", "ball")
 # The faintest impacts that count as a defect, in dB over all other noise in the band where they are clearest.
-DEFECT_DB = {"outer": -6, "inner": -5, "ball": -1}
+DEFECT_DB = {"outer": -6, "inner": -6, "ball": -2}
 Spectrum = NDArray[np.complex64]
 
 
@@ -24,13 +24,13 @@ class Machine:
     def __init__(
         self, bearing: Bearing, speed: float, length: int, sample_rate: float, rng: np.random.Generator
     ) -> None:
-        self.bearing, self.speed, self.length, self.rate, self.rng = bearing, speed, length, sample_rate, rng
+        self.speed, self.length, self.rate, self.rng = speed, length, sample_rate, rng
         self.seconds = np.arange(length) / sample_rate
         self.hertz = fft.rfftfreq(length, 1 / sample_rate).astype(np.float32)
-        self.count = speed * length / sample_rate
+        self.total_turns = speed * length / sample_rate
         # A slipping cage lowers the outer race's rate and raises the inner's. Catalogues err too.
-        cage = 1 + rng.normal(-0.001, 0.005)
-        error = 1 + rng.normal(0, 0.002)
+        cage = 1 + rng.normal(-0.001, 0.004)
+        error = 1 + rng.normal(0, 0.01 if self._chance(0.2) else 0.001)
         self.cage, self.outer = bearing.ftf * cage, bearing.bpfo * cage * error
         self.inner = (bearing.bpfi + bearing.bpfo * (1 - cage)) * error
         self.ball = 2 * bearing.bsf * (1 + rng.normal(-0.002, 0.007))
@@ -40,7 +40,7 @@ class Machine:
         self.noise_floor = self._between(0.01, 0.7) * tilt / tilt.mean() * np.exp(0.5 * self._across(9))
         self.cutoff = self._between(0.3, 0.9) if self._chance(0.2) else 0.95  # of the Nyquist frequency
         self.background = np.hypot(np.abs(self.structure), self.noise_floor)
-        wander = self._between(1e-4, 4e-3) * self._drift(2 + self.count / 25)
+        wander = self._between(1e-4, 6e-3) * self._drift(2 + self.total_turns / 25)
         self.turns = rng.uniform(0, 1000) + np.cumsum(1 + wander, dtype=np.float64) * speed / sample_rate
 
     def record(self, label: str) -> Wave:
@@ -49,13 +49,15 @@ class Machine:
             spectrum += self._heard(force, decibels, path, spectrum)
         defects = {"outer": self._outer_defect, "inner": self._inner_defect, "ball": self._ball_defect}
         if label != "healthy":
-            decibels = DEFECT_DB[label] + 32 * self.rng.random() ** 1.7
-            spectrum += self._heard(defects[label](), decibels, self._path(), spectrum)
+            decibels = DEFECT_DB[label] + 50 * self.rng.random() ** 2.2
+            spectrum += self._heard(defects[label](), decibels, self._path(), spectrum, getattr(self, label))
         # No surface is perfectly smooth, so sound parts strike too, but faintly.
-        for part, chance in (("outer", 0.5), ("inner", 0.35), ("ball", 0.2)):
+        for part, chance in (("outer", 0.5), ("inner", 0.4), ("ball", 0.15)):
             if part != label and self._chance(chance):
-                decibels = DEFECT_DB[part] - self.rng.uniform(2, 12)
-                spectrum += self._heard(defects[part](), decibels, self._path(), spectrum)
+                decibels = DEFECT_DB[part] - self.rng.uniform(2.5, 10)
+                spectrum += self._heard(
+                    defects[part](), decibels, self._path(), spectrum, getattr(self, part)
+                )
         return self._digitised(spectrum + fft.rfft(self._tones(), norm="ortho"))
 
     def _outer_defect(self) -> Wave:
@@ -74,7 +76,9 @@ class Machine:
         rng = self.rng
         force = self._strikes(self.ball, self._between(0.002, 0.09), 2) * self._load_zone(self.cage)
         if self._chance(0.6):
-            force *= np.exp(rng.uniform(0.3, 1.5) * self._drift(2 + self.count / self._between(0.7, 10)))
+            force *= np.exp(
+                rng.uniform(0.3, 1.5) * self._drift(2 + self.total_turns / self._between(0.7, 10))
+            )
         return force
 
     def _strikes(self, order: float, slip: float, strikers: int = 1) -> Wave:
@@ -92,13 +96,10 @@ class Machine:
 
     def _impacts(self, order: float, slip: float, strikers: int = 1) -> Wave:
         """`order` impacts a turn, by `strikers` unequal parts in turn. Slip adds up from one to the next."""
-        rng, count = self.rng, int(1.5 * order * self.count) + 4
+        rng, count = self.rng, int(1.5 * order * self.total_turns) + 4
         steps = np.abs(1 + slip * rng.standard_normal(count))
-        at = (
-            np.cumsum(steps)
-            - rng.uniform(1, 2)
-            + rng.uniform(0, min(3 * slip, 0.04)) * rng.standard_normal(count)
-        )
+        at = np.cumsum(steps) - rng.uniform(1, 2)
+        at += rng.uniform(0, min(3 * slip, 0.04)) * rng.standard_normal(count)
         at += np.resize(rng.normal(0, self._between(0.001, 0.02), strikers), count)
         at = self.turns[0] + at / order
         at = at[(at > self.turns[0]) & (at < self.turns[-1])]
@@ -108,20 +109,22 @@ class Machine:
 
     def _load_zone(self, order: float) -> Wave:
         """Stribeck's load on a point that passes the zone `order` times a turn. Preload widens the zone."""
-        extent = self._between(0.3, 4)
-        return np.maximum(1 - (1 - self._cycle(order)) / (2 * extent), 0) ** 1.5 + self.rng.uniform(0, 0.15)
+        extent = self._between(0.2, 4)
+        return np.maximum(1 - (1 - self._cycle(order)) / (2 * extent), 0) ** 1.5 + self._between(0.003, 0.2)
 
     def _rolling(self) -> Spectrum:
         """The noise of rolling and flow. It swells with the shaft, cage, blades, and each passing element."""
         rng = self.rng
         swell = np.exp(
-            self._chance(0.4) * rng.uniform(0, 0.4) * self._drift(2 + self.count * self._between(0.05, 3))
+            self._chance(0.4)
+            * rng.uniform(0, 0.4)
+            * self._drift(2 + self.total_turns * self._between(0.05, 3))
         )
         for chance, order, depth in (
             (0.5, 1, 0.3),
             (0.3, rng.integers(2, 13), 0.3),
             (0.3, self.cage * rng.integers(1, 3), 0.2),
-            (0.4, self.outer, 0.16),
+            (0.4, self.outer, 0.2),
             (0.15, self.outer * 2, 0.06),
             (0.15, self.inner, 0.08),
         ):
@@ -148,15 +151,15 @@ class Machine:
             order = rng.choice([1, 2, 2, 6]) * rng.choice([self._supply(), rng.choice([50, 60]) / self.speed])
             path = np.exp(self._across(5)).astype(np.complex64)
             found.append((self._strikes(order, 1e-4), rng.uniform(-20, 0), path))
-        if self._chance(0.25):  # the cage rattles as it passes in and out of load
-            rattle = self._impacts(self._between(3, 60), 1.0) * self._load_zone(
-                self.cage * rng.integers(1, 3)
-            )
+        if self._chance(0.3):  # the cage rattles as it passes in and out of load
+            order = self.cage * rng.integers(1, 3)
+            loose = self._impacts(self._between(3, 60), 1.0) * self._load_zone(order)
+            rattle = loose if self._chance(0.6) else self._strikes(order, self._between(3e-4, 0.02))
             found.append((rattle, rng.uniform(-12, 2), self._path()))
         return found
 
     def _tones(self) -> Wave:
-        """Unbalance, misalignment, gear mesh, the motor's slots and an inverter's carrier."""
+        """Unbalance, misalignment, the passing of elements, gear mesh, motor slots and an inverter."""
         rng, nyquist = self.rng, self.rate / 2
         tones = np.zeros(self.length, np.float32)
 
@@ -166,9 +169,11 @@ class Machine:
                 level = np.interp(hertz, self.hertz, self.background) * np.sqrt(2 * self.speed / nyquist)
                 np.add(tones, np.float32(level * 10 ** (rng.uniform(low, high) / 20)) * wave, out=tones)
 
-        loudness = rng.uniform(-5, 25)
+        loudness = rng.uniform(-10, 28)
         for order in (1, 2, 3, *rng.integers(4, 13, 3)):
             add(order * self.speed, self._cycle(order), loudness - 20, loudness + 5)
+        for harmonic in (1, 2):
+            add(harmonic * self.outer * self.speed, self._cycle(harmonic * self.outer), -35, 15)
         for _ in range(rng.integers(0, 3)):
             mesh = rng.integers(8, 70) * rng.choice([1, self._between(0.2, 4)])
             sidebands = 1 + rng.uniform(0, 0.6) * self._cycle(rng.choice([1, 2 * self._supply()]))
@@ -183,11 +188,19 @@ class Machine:
                 add(harmonic * carrier, ripple * cosine(harmonic * (carrier * self.seconds + swing)), 10, 40)
         return tones
 
-    def _heard(self, force: Wave, decibels: float, path: Spectrum, others: Spectrum) -> Spectrum:
+    def _heard(
+        self, force: Wave, decibels: float, path: Spectrum, others: Spectrum, order: float = 0
+    ) -> Spectrum:
         """The response to a force, `decibels` over `others` in the eighth of the range that is best."""
         response = path * fft.rfft(force.astype(np.float32), norm="ortho")
         own, rest = (np.abs(each[: len(each) // 8 * 8]).reshape(8, -1) ** 2 for each in (response, others))
-        ratio = (own.sum(1) / rest.sum(1))[: int(8 * self.cutoff + 0.5)].max()
+        # Ringing that lasts until the next of `order` impacts a turn fills the gap, and does not count.
+        shifted = np.roll(path, round(order * self.total_turns)).conj()
+        overlap, whole = (
+            each[: own.size].reshape(8, -1).sum(1) for each in (path * shifted, np.abs(path) ** 2)
+        )
+        distinct = np.abs(overlap / whole).clip(0.2, 1)
+        ratio = (distinct * own.sum(1) / rest.sum(1))[: int(8 * self.cutoff + 0.5)].max()
         return response * np.float32(10 ** (decibels / 20) / np.sqrt(ratio + 1e-20))
 
     def _digitised(self, spectrum: Spectrum) -> Wave:
@@ -199,9 +212,11 @@ class Machine:
         return signal.clip(-limit, limit).astype(np.float32)
 
     def _path(self) -> Spectrum:
-        """From an impact to the sensor: the structure's modes, or local ones. Soft impacts lack treble."""
-        modes = self.structure if self._chance(0.4) else self._resonances(self.rng.integers(1, 5))
-        return modes / (1 + (self.hertz / np.float32(self._between(0.1, 3) * self.rate / 2)) ** 2)
+        """From an impact to the sensor: the way that noise takes, or local modes."""
+        shared = self._chance(0.5)
+        modes = self.structure + self.noise_floor if shared else self._resonances(self.rng.integers(1, 5))
+        # A soft impact lacks treble.
+        return modes / (1 + (self.hertz / np.float32(self._between(0.15, 5) * self.rate / 2)) ** 2)
 
     def _resonances(self, count: int) -> Spectrum:
         rng, response = self.rng, np.zeros(len(self.hertz), np.complex64)

@@ -21,6 +21,8 @@ WEIGHTS = Path(__file__).with_name("order_lgcn.safetensors")
 HEALTHY_FROM, FAULT_FROM = 0.5, 0.8
 # A signal is not healthy if this share of its stretches are plainly faulty.
 PLAIN, PLAIN_SHARE = 0.9, 0.1
+# Where no speed leads the others by this much, the stated one stands.
+CLEAR_SPEED = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +89,8 @@ def diagnose_signal(
         points = torch.tensor(np.ascontiguousarray(signal[part], np.float64))
         analysis = analyse(points, len(points) / sample_rate * speed_rpm / 60, orders)
         rows.append(network(torch.from_numpy(analysis.features)[None]).logits[0].softmax(0).numpy())
-        speeds.append([analysis.match.shaft_speed, *analysis.match.speeds[:3]])
+        match = analysis.match
+        speeds.append([match.shaft_speed if match.shaft_lead >= CLEAR_SPEED else 1, *match.speeds[:3]])
         for index, probability in enumerate(rows[-1]):
             if index not in clearest or probability > clearest[index][0]:
                 clearest[index] = probability, analysis

@@ -23,8 +23,10 @@ MIN_TURNS = 15
 # Over more turns, the drift of an ordinary machine's speed smears the lines.
 MAX_TURNS = 80
 # The whole range up to Nyquist must hold this many harmonics of the fastest fault.
-MIN_HARMONICS = 4
-WIDTH = 178
+MIN_HARMONICS = 6
+WIDTH = 182
+# The columns of a node with the prominence of the faults' harmonics, and of their first sidebands.
+PROMINENCES, SIDEBANDS = slice(0, 40), slice(82, 100)
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class OrderAnalysis:
 def stretches(points: int, sample_rate: float, speed_rpm: float, fault_orders: Floats) -> list[slice]:
     """The fewest equal parts of a signal that have at most `MAX_TURNS` turns. Too few are refused."""
     per_turn, fastest = 60 * sample_rate / speed_rpm, strike_orders(fault_orders).max()
-    if per_turn < (least := max(2 * MIN_HARMONICS * fastest, 36)):
+    if per_turn < (least := max(2 * MIN_HARMONICS * fastest, 48)):
         raise ModelError(
             f"{sample_rate:g} Hz is too low a sample rate for this bearing at {speed_rpm:g} rpm: its impacts "
             f"need at least {math.ceil(least * speed_rpm / 60):,} Hz."
@@ -62,9 +64,11 @@ def analyse(signal: Tensor, turns: float, fault_orders: Floats) -> OrderAnalysis
 
 
 def harmonic_scores(features: Floats) -> Floats:
-    """`[..., 3]`: the mean log amplitude over the floor of the first three harmonics of each fault."""
-    prominences = features[..., : 8 * len(HARMONICS)].reshape(*features.shape[:-1], 2, 4, len(HARMONICS))
-    return prominences[..., :3, :3].mean(-1).max(-2)
+    """`[..., 3]`: each fault's mean log amplitude over the floor, at three harmonics and their sidebands."""
+    harmonics = features[..., PROMINENCES].reshape(*features.shape[:-1], 2, 4, -1)[..., :3, :3].mean(-1)
+    sidebands = features[..., SIDEBANDS].reshape(*features.shape[:-1], 2, 3, 3).mean(-1)
+    # An outer race has no sidebands. For the others they confirm, and tell one from the other.
+    return ((harmonics + sidebands * [0, 0.5, 0.5]) / [1, 1.3, 1.3]).max(-2)
 
 
 def _features(spectra: BandSpectra, match: Match, orders: Floats) -> Floats:
@@ -77,7 +81,7 @@ def _features(spectra: BandSpectra, match: Match, orders: Floats) -> Floats:
     nearest = np.rint(centres[:3, :2] / match.shaft_speed)
 
     def prominence(at: Floats) -> Floats:
-        return np.log(np.maximum(np.divide(*lines.read(at)), 1)) / 2
+        return np.log(np.divide(*lines.read(at)).clip(1, 1e4)) / 2
 
     def depth(at: Floats) -> Floats:
         power, floor = lines.read(at)
@@ -96,6 +100,7 @@ def _features(spectra: BandSpectra, match: Match, orders: Floats) -> Floats:
         sides[..., 0, :].min(-1),
         sides.mean(-1)[..., 0],
         sides[..., 1, :].mean((-1, -2)),
+        prominence(rates[0] + rates[0] * orders[3] / orders[0] * np.array([[-1, 1], [-2, 2]])).mean(-1),
         prominence(rates[2] * np.array([0.5, 1.5])),
         prominence(match.shaft_speed * (nearest[:, 0, None] + [-1, 1])).mean(-1),
         np.log((lines.power[..., humps].mean(-1) + 1e-9) / (lines.power[..., around].mean(-1) + 1e-9)).clip(
@@ -152,7 +157,7 @@ class Orders(Input):
     def example_metadata(self, batch: int) -> dict[str, Tensor]:
         return {
             "sample_rate": torch.full((batch,), float(self.points)),
-            "speed_rpm": torch.full((batch,), 60.0 * (MIN_TURNS + 1)),
+            "speed_rpm": torch.full((batch,), 60.0 * (MIN_TURNS + 0.5)),
             "fault_orders": torch.tensor([3.585, 5.415, 2.357, 0.398]).expand(batch, 4),
         }
 

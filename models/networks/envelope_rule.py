@@ -12,7 +12,7 @@ from faultgraph.models.inputs.orders import WIDTH, harmonic_scores
 
 @dataclass(frozen=True)
 class RuleSettings:
-    threshold: Annotated[float, Gt(1)] = 5.0
+    threshold: Annotated[float, Gt(1)] = 6.0
 
 
 class EnvelopeRule:
@@ -49,7 +49,7 @@ class EnvelopeRule:
         return shares / shares.sum(1, keepdims=True)
 
 
-@register_model(source="After Randall and Antoni 2011", role="control", input="orders", estimator=True)
+@register_model(source="Ours, after common practice", role="control", input="orders", estimator=True)
 def envelope_rule(seed: int, num_classes: int, settings: RuleSettings) -> EnvelopeRule:
     """The largest sum of a fault's harmonics in any band's envelope spectrum, against a threshold."""
     return EnvelopeRule(settings.threshold)
