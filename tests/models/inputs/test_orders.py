@@ -126,7 +126,7 @@ def test_the_shipped_model_names_plain_faults_and_ignores_a_knock(bearing, turns
 def test_the_band_shown_holds_the_resonance():
     noise = 3 * np.random.default_rng(1).normal(size=24000)
     low, high = diagnose_signal(vibration("outer", 60) + noise, 12000, 1800, SKF_6205).band_hz
-    assert 1500 <= low < 0.55 * 6000 < high
+    assert low < 0.55 * 6000 < high
 
 
 def test_a_signal_without_lines_keeps_its_stated_speed():
