@@ -21,6 +21,19 @@ Value = TypeVar("Value", ModelSpec, type[Method])
 
 
 @dataclass(frozen=True)
+class MadeHere:
+    """An object of this program, which reaches another process as the bytes of its pickle.
+
+    It is never unpickled here: that would cut a script's class off from the script's variables.
+    """
+
+    value: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return bytes, (cloudpickle.dumps(self.value),)
+
+
+@dataclass(frozen=True)
 class Definition(Generic[Value]):
     """A model or a method, with its code.
 
@@ -29,7 +42,7 @@ class Definition(Generic[Value]):
     """
 
     value: Value
-    address: str | bytes
+    address: str | MadeHere | bytes
     code: Code
     owner: Path | None
     root: str = ""
@@ -55,6 +68,8 @@ class Definition(Generic[Value]):
 
     def unpacked(self, load: Any, root: str) -> Self:
         """The reverse of `packed`. `load` is `load_model` or `load_method`."""
+        if isinstance(self.address, MadeHere):
+            return replace(self, value=self.address.value)
         if isinstance(self.address, bytes):
             with watching(self.owner):  # sent by the study's own process, never read from a file
                 return replace(self, value=pickle.loads(self.address), root=root)
@@ -93,7 +108,7 @@ def _definition(value: Value, definition: Any, reference: Any, name: Any) -> Def
     code = code_of(definition)
     if is_ours(source_file(definition)) and isinstance(name, str):
         return Definition(value, name, code, None)
-    return Definition(value, cloudpickle.dumps(value), code, Path(code.digest))
+    return Definition(value, MadeHere(value), code, Path(code.digest))
 
 
 def is_current(reads: dict[str, str | None]) -> bool:

@@ -2,7 +2,9 @@
 
 import dis
 import io
+import logging
 import os
+import pickle
 import re
 import sys
 from collections import defaultdict
@@ -15,11 +17,15 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
+import torch
 import xxhash
 
-from faultgraph.bench.code.syntax import Import, Statement, parse_source
+from faultgraph.bench.code.syntax import Import, Statement, parse_source, sees_subclasses
 from faultgraph.models.catalogue.opened_files import LIBRARY_FOLDERS, file_digest
+from faultgraph.models.errors import ModelError
 from faultgraph.models.registry import source_file
+
+log = logging.getLogger(__name__)
 
 _PACKAGES = {
     name: Path(str(spec.origin)).resolve().parent
@@ -27,9 +33,13 @@ _PACKAGES = {
     if (spec := find_spec(f"faultgraph.{name}"))
 }
 # With these, code can reach a definition without naming it.
-_REFLECTION = {"globals", "eval", "exec", "__name__", "__subclasses__", "__init_subclass__"}
+_REFLECTION = {"globals", "eval", "exec", "__name__", "__subclasses__"}
 _FILE_NAME = re.compile(r"[^\n\0]{1,1000}\.[A-Za-z]\w{1,11}")
+_SUFFIX = re.compile(r"\.[A-Za-z]\w{1,11}")
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*")
+
+# The spec of each local module, which a reload replaces, and its source when it was first met.
+_imported: dict[Path, tuple[object, bytes]] = {}
 
 
 @dataclass(frozen=True)
@@ -38,12 +48,14 @@ class Code:
 
     `mentions` are the files and the environment variables ($NAME) that this source names, and so may read.
     `located` are those of `files` that ask for their own place, and so would find other files elsewhere.
+    `imports` are the top-level modules that it uses.
     """
 
     digest: str
     files: tuple[Path, ...]
     mentions: tuple[str, ...]
     located: tuple[Path, ...]
+    imports: tuple[str, ...]
 
 
 def code_of(definition: Any, *roots: tuple[Path, str]) -> Code:
@@ -55,17 +67,30 @@ def code_of(definition: Any, *roots: tuple[Path, str]) -> Code:
     if roots:  # a user's file, whose module has no importable name
         values.roots += [*roots, _root(definition)]
     else:
-        values.dump(definition)
+        try:
+            values.dump(definition)
+        except (TypeError, pickle.PicklingError) as error:
+            raise ModelError(
+                f"{definition.__name__} uses a variable that cannot be compared between runs ({error}). "
+                "Make that inside it, or give it as file.py:Name."
+            ) from None
     reached = _reach(values.roots)
     theirs = {file: statements for file, statements in reached.items() if not is_ours(file)}
     parts = sorted(_text(file, statements) for file, statements in reached.items() if statements)
+    parts += [text for file in sorted(theirs) if (text := _outdated_text(file, theirs[file]))]
     if len(theirs) < len(reached) and (theirs or values.by_value):
         parts.append(_models_digest())  # a user's code may build our models by name, which no import shows
     mentions = {m for file, statements in theirs.items() for s in statements for m in _mentions(file, s)}
     mentions.update(file_names(values.strings))
     located = [file for file in sorted(theirs) if any("__file__" in each.names for each in theirs[file])]
     digest = xxhash.xxh3_128_hexdigest(values.stream.getvalue() + "\n".join(parts).encode(errors="replace"))
-    return Code(digest, tuple(sorted(theirs)), tuple(sorted(mentions)), tuple(located))
+    modules = {
+        i.module for statements in theirs.values() for s in statements for i in s.imports if not i.level
+    }
+    imports = {name.partition(".")[0] for name in modules | values.modules}
+    return Code(
+        digest, tuple(sorted(theirs)), tuple(sorted(mentions)), tuple(located), tuple(sorted(imports))
+    )
 
 
 def is_ours(file: Path) -> bool:
@@ -103,12 +128,32 @@ def _mentions(file: Path, statement: Statement) -> Iterator[str]:
     """Libraries such as safetensors and h5py open files where Python does not see it."""
     for name in file_names(statement.strings):
         yield from (name, str(file.parent / name))
+    if "__file__" in statement.names:
+        yield from (str(file.with_suffix(each)) for each in statement.strings if _SUFFIX.fullmatch(each))
     if {"environ", "getenv"} & (statement.names | statement.attributes):
         yield from (f"${name}" for name in statement.strings if _VARIABLE_NAME.fullmatch(name))
 
 
 def _text(file: Path, statements: set[Statement]) -> str:
     return "".join(each.text for each in parse_source(file.read_bytes()).statements if each in statements)
+
+
+def _outdated_text(file: Path, statements: set[Statement]) -> str:
+    """The code that a module still runs in this process, if its file has been edited since its import."""
+    name = file.parent.name if file.stem == "__init__" else file.stem
+    specs = (getattr(m, "__spec__", None) for key, m in list(sys.modules.items()) if key.endswith(name))
+    spec = next((each for each in specs if each and Path(each.origin or "").resolve() == file), None)
+    if spec is None or _imported.get(file, [None])[0] is not spec:
+        _imported[file] = spec, file.read_bytes()
+    old = parse_source(_imported[file][1])
+    if (
+        {each.text for each in old.effects}
+        <= {s.text for s in statements}
+        <= {s.text for s in old.statements}
+    ):
+        return ""
+    log.warning("%s was edited after this program imported it. Reload it, or start again.", file)
+    return "".join(each.text for each in old.statements)
 
 
 @cache
@@ -151,6 +196,8 @@ def _reach(roots: list[tuple[Path, str]]) -> dict[Path, set[Statement]]:
             waiting += [(file, each) for each in names & source.definitions.keys()]
             if not is_ours(file) and _reflects(statement):
                 waiting.append((file, "*"))
+            if not is_ours(file) and sees_subclasses(statement.node):
+                waiting += [(each, "*") for each, _ in [wanted, *roots]]
         reached[file].update(statements)
         for each, used in imports:
             found = (target for target in resolve(file, each) if _library(target[0]) in libraries)
@@ -208,6 +255,7 @@ class _ValuePickler(cloudpickle.Pickler):
         self.roots: list[tuple[Path, str]] = []
         self.by_value: dict[int, int] = {}
         self.strings: set[str] = set()
+        self.modules: set[str] = set()
 
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -215,7 +263,15 @@ class _ValuePickler(cloudpickle.Pickler):
             return value.encode(errors="replace").hex() or "-"  # pickle tells equal strings apart by identity
         if isinstance(value, set | frozenset):
             return sorted(map(repr, value))
+        if isinstance(value, torch.Tensor) and value.layout is torch.strided:  # its pickle holds an address
+            content = value.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy()
+            return [str(value.dtype), *value.shape, value.requires_grad, xxhash.xxh3_128_intdigest(content)]
+        if isinstance(value, property):
+            return [value.fget, value.fset]
+        if hasattr(type(value), "cache_info"):  # a cached function pickles as its name alone
+            return [value.__wrapped__]
         if isinstance(value, ModuleType):
+            self.modules.add(value.__name__)
             file = Path(getattr(value, "__file__", None) or "").resolve()
             if file.suffix == ".py" and _library(file) is None:
                 self.roots.append((file, "*"))
@@ -231,6 +287,7 @@ class _ValuePickler(cloudpickle.Pickler):
         if module and value.__module__ != "__main__" and "<" not in value.__qualname__:
             if not self.by_value or _library(source_file(value)) is None:
                 self.roots.append(_root(value))
+            self.modules.add(value.__module__)
             return [value.__qualname__]
         if id(value) in self.by_value:
             return [self.by_value[id(value)]]

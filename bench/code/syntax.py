@@ -9,6 +9,8 @@ from typing import NamedTuple
 _REGISTRATIONS = {"register_model", "register_method", "register_input", "register_corruption"}
 # Any other decorator may enter what it decorates into a table, where no name leads to it.
 _PLAIN_DECORATORS = {"dataclass", "cache", "lru_cache", "contextmanager", "overload", "no_grad", "script"}
+# Any other call may change more than the name that takes its value.
+_PLAIN_CALLS = {"Study", "Recipe", "dict", "range"}
 _MESSAGES = {"print", "warn", "debug", "info", "warning", "error"}
 
 
@@ -89,6 +91,14 @@ def parse_source(source: bytes) -> SourceFile:
     return file
 
 
+def sees_subclasses(node: ast.stmt) -> bool:
+    """Whether `node` is a class that may enter its subclasses into a table, where no name leads to them."""
+    return isinstance(node, ast.ClassDef) and (
+        any(getattr(each, "name", "") == "__init_subclass__" for each in node.body)
+        or any(each.arg == "metaclass" and _called(each.value) != "ABCMeta" for each in node.keywords)
+    )
+
+
 def _bound_names(node: ast.stmt) -> list[str]:
     """The names that `node` binds, if that is all it does."""
     match node:
@@ -96,9 +106,10 @@ def _bound_names(node: ast.stmt) -> list[str]:
             return [alias.asname or alias.name.partition(".")[0]]
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             plain = all(_called(each) in _PLAIN_DECORATORS | _REGISTRATIONS for each in node.decorator_list)
-            return [node.name] if plain else []
+            return [node.name] if plain and not sees_subclasses(node) else []
         case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
-            return [] if any(isinstance(each, ast.Call) for each in ast.walk(node)) else [name]
+            calls = {_called(each) for each in ast.walk(node) if isinstance(each, ast.Call)}
+            return [name] if calls <= _PLAIN_CALLS else []
     return []
 
 
@@ -126,7 +137,11 @@ def _is_main_block(node: ast.stmt) -> bool:
 
 
 def _only_registers(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Expr) and _called(node.value) in _REGISTRATIONS
+    """Whether `node` registers a definition that stands elsewhere, and makes none of its own."""
+    if not isinstance(node, ast.Expr) or _called(node.value) not in _REGISTRATIONS:
+        return False
+    calls = {_called(each) for each in ast.walk(node) if isinstance(each, ast.Call | ast.Lambda)}
+    return calls <= {*_REGISTRATIONS, "Recipe"}
 
 
 class _WithoutProse(ast.NodeTransformer):

@@ -1,16 +1,17 @@
 """The keys under which results are stored. Each holds what decides its result, and no name."""
 
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from typing import Any
 
 import torch
 import xxhash
 
-from faultgraph.bench.code.digests import code_of, kernel_digest
+from faultgraph.bench.code.digests import Code, code_of, current_digest, kernel_digest
 from faultgraph.bench.study.config import StudyConfig
 from faultgraph.bench.training.cost import Cost
 from faultgraph.bench.training.fit import Fit
@@ -23,6 +24,7 @@ from faultgraph.models.inputs.registry import find_input
 from faultgraph.models.methods.registry import method_settings
 
 LIBRARIES = ("torch", "numpy", "scikit-learn", *["dgl"] * has_dgl())
+_distributions = cache(packages_distributions)
 
 
 def harness_digest() -> str:
@@ -36,7 +38,8 @@ class Keys:
     def __init__(self, config: StudyConfig, device: torch.device, threads: int | None) -> None:
         self.config, self.harness = config, harness_digest()
         self._software = [self.harness, kernel_digest(), *map(version, LIBRARIES), device.type, threads or 1]
-        self._code: Callable[[Any], str] = cache(lambda definition: code_of(definition).digest)
+        self._code: Callable[[Any], object] = cache(_with_reads)
+        self._versions = cache(_versions)
         self._samples = cache(lambda data, inputs, samples: inputs.digest(config.datasets[data], samples))
 
     def model(self, fit: Fit, *more: object) -> str:
@@ -44,8 +47,8 @@ class Keys:
         model, method = self.config.models.models[fit.model], self.config.models.methods[fit.method]
         return _digest(
             self._software,
-            [model.code.digest, model.code.located, model.value.settings | fit.settings],
-            [method.code.digest, method.code.located, method_settings(method.value) | fit.method_settings],
+            [(code.digest, code.located, self._versions(code)) for code in (model.code, method.code)],
+            [model.value.settings | fit.settings, method_settings(method.value) | fit.method_settings],
             [asdict(fit.inputs), self._code(find_input(fit.inputs.input))],
             [len(self.config.datasets[fit.data].classes), fit.unlabelled is None, more],
         )
@@ -79,6 +82,26 @@ class Keys:
 
 def seeded(key: str, seed: int) -> str:
     return _digest(key, seed)
+
+
+def _with_reads(definition: Any) -> list[object]:
+    """The digest of code that runs unwatched, as an input does, and of the files that it names."""
+    code = code_of(definition)
+    return [code.digest, _versions(code), sorted(filter(None, map(current_digest, code.mentions)))]
+
+
+def _versions(code: Code) -> list[str]:
+    """The versions of the other installed libraries that a user's code imports."""
+    local = {part for file in code.files for part in file.with_suffix("").parts}
+    versions = []
+    for name in sorted(
+        {*code.imports} - {*sys.stdlib_module_names, *LIBRARIES, *local, "sklearn", "faultgraph"}
+    ):
+        try:
+            versions.append(version(name))
+        except PackageNotFoundError:  # the search through all distributions is slow, and so comes second
+            versions += map(version, _distributions().get(name, []))
+    return versions
 
 
 def _digest(*parts: object) -> str:

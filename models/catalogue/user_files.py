@@ -1,9 +1,10 @@
 """Importing a user's model file as Python would run it: with the modules beside it importable."""
 
 import importlib.util
+import os
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 
@@ -19,11 +20,15 @@ class _Import:
     module: ModuleType | None  # None if it failed
     started: float
     sources: dict[Path, bytes]  # the file's own, and its siblings'
+    variables: dict[str, str] = field(default_factory=os.environ.copy)
 
     def is_stale(self, path: Path) -> bool:
         if any(not file.is_file() or file.read_bytes() != source for file, source in self.sources.items()):
             return True
         if opened_by[path].changed():
+            return True
+        changed = {name for name, _ in self.variables.items() ^ os.environ.items()}
+        if any(os.fsencode(name) in source for name in changed for source in self.sources.values()):
             return True
         late = set(_siblings(path.parent).values()) - self.sources.keys()  # imported inside a function
         return any(not file.is_file() or file.stat().st_mtime > self.started for file in late)
@@ -35,7 +40,8 @@ _imports: dict[Path, _Import] = {}
 def import_file(path: Path) -> ModuleType:
     """The module in `path`.
 
-    It runs once, and again after an edit to it, to a module beside it or to a file that it read.
+    It runs once, and again after an edit to it, to a module beside it, to a file that it read or to an
+    environment variable that it names.
     """
     try:
         path = path.expanduser().resolve()

@@ -1,8 +1,10 @@
 """What is computed again, and what never is: checkpoints, scores, and the files that a model reads."""
 
+import importlib
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from safetensors.torch import save_file
 
 from faultgraph.bench import Study, StudyResults, UsageError, load_results, run
 from faultgraph.bench.results.records import Record
+from faultgraph.bench.study import keys
 from faultgraph.bench.training import trained
 from faultgraph.bench.training.checkpoints import Checkpoints
 from faultgraph.datasets import from_arrays, load_dataset
@@ -189,9 +192,18 @@ def test_the_cache_command_shows_and_clears(study, cli, tmp_path, monkeypatch):
         {"top": "read = functools.cache(read)", "scale": "(read() if self.training else 1)"},
         {"scale": "load_file(HERE / 'gain.safetensors')['gain']"},
         {"scale": "float(os.environ['NET_SCALE'])"},
+        {"top": "SCALE = float(os.environ['NET_SCALE'])", "scale": "SCALE"},
         {"scale": "(2 if (HERE / 'late.txt').exists() else 1)"},
     ],
-    ids=["on import", "when built", "once in training", "natively", "a variable", "a new file"],
+    ids=[
+        "on import",
+        "when built",
+        "once in training",
+        "natively",
+        "a variable",
+        "a variable on import",
+        "a new file",
+    ],
 )
 def test_a_change_to_what_a_model_reads_trains_it_again(study, trainings, tmp_path, monkeypatch, parts):
     def configure(scale):
@@ -217,6 +229,41 @@ def test_the_same_code_beside_other_settings_is_another_model(study, tmp_path):
         (tmp_path / str(scale) / "config").write_text(str(scale))
         models[f"times {scale}"] = {"model": file}
     assert study(models)["validation_loss"].nunique() == 2
+
+
+def test_a_class_of_a_script_follows_the_scripts_variables(study, trainings):
+    script = {"__name__": "__main__"}
+    exec(NET.format(top="", init="", forward="", scale="SCALE").replace("__file__", "''"), script)
+    losses = []
+    for script["SCALE"] in (1, 2, 1):
+        losses.append(study([script["Net"]])["validation_loss"][0])
+    assert (losses[0] == losses[2] != losses[1], len(trainings)) == (True, 2)
+
+
+def test_code_that_was_edited_but_not_reloaded_is_not_stored_as_the_new(study, tmp_path, monkeypatch, caplog):
+    def edit(scale):
+        (tmp_path / "edited_net.py").write_text(NET.format(top="", init="", forward="", scale=scale))
+
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "edited_net", None)
+    del sys.modules["edited_net"]
+    edit("1")
+    module = importlib.import_module("edited_net")
+    before = study([module.Net])["validation_loss"][0]
+    edit("2.5")
+    study([module.Net])
+    assert "edited_net.py was edited" in caplog.text
+    assert study([importlib.reload(module).Net])["validation_loss"][0] != before
+
+
+def test_another_version_of_a_library_that_a_model_uses_trains_it_again(
+    study, trainings, tmp_path, monkeypatch
+):
+    net = write_net(tmp_path, top="import scipy", scale="scipy.constants.pi")
+    study([*net, "mlp"])
+    monkeypatch.setattr(keys, "version", lambda name, real=keys.version: real(name) + "1" * (name == "scipy"))
+    study([*net, "mlp"])
+    assert len(trainings) == 3
 
 
 def test_a_models_own_log_does_not_train_it_again(study, trainings, tmp_path):

@@ -4,6 +4,7 @@ import pytest
 
 from faultgraph.bench.code.definitions import load_model
 from faultgraph.bench.code.digests import code_of
+from faultgraph.models import ModelError
 
 NET = '''"""A module."""
 import torch
@@ -75,6 +76,7 @@ def digest(folder, old="", new=""):
         ("size = 1", "size = 2"),
         ("class Other", "import json\nclass New(nn.Linear):\n    json = json\nclass Other"),
         ("class Other", "@register_model\nclass Digested(nn.Linear):\n    pass\nclass Other"),
+        ("UNUSED = 1", "from faultgraph.bench import Study\nstudy = Study(snr=[0], k=range(3))"),
         ("5 * x", "6 * x"),
         ("Other, 1", "Other, 2"),
     ],
@@ -104,11 +106,26 @@ def test_whatever_the_model_can_run_counts(tmp_path, old, new):
     assert digest(tmp_path, old, new) != digest(tmp_path)
 
 
-def test_code_that_finds_definitions_by_computed_names_counts_whole(tmp_path):
-    source = "def one(x): return {}\ndef Net(in_features, num_classes): return globals()['o' + 'ne'](1)\n"
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def one(x): return {}\ndef Net(in_features, num_classes): return globals()['o' + 'ne'](1)",
+        "KINDS = []\nclass Base:\n def __init_subclass__(cls): KINDS.append(cls)\n"
+        "class One(Base): size = {}\ndef Net(in_features, num_classes): return KINDS[0]()",
+        "register_model(lambda in_features, num_classes: {}, name='Net')",
+        "def make(size): return lambda in_features, num_classes: size\nregister_model('Net')(make({}))",
+    ],
+    ids=["a computed name", "a table of subclasses", "a registered lambda", "a registered closure"],
+)
+def test_code_that_no_name_leads_to_counts(tmp_path, monkeypatch, source):
+    from faultgraph.models.catalogue.registry import _models
+
+    monkeypatch.setattr(_models, "_entries", dict(_models.entries))
     digests = set()
     for body in "12":
-        (tmp_path / "net.py").write_text(source.format(body))
+        (tmp_path / "net.py").write_text(
+            f"from faultgraph.models import register_model\n{source.format(body)}"
+        )
         digests.add(load_model(f"{tmp_path / 'net.py'}:Net").code.digest)
     assert len(digests) == 2
 
@@ -136,3 +153,33 @@ class Net(nn.Module):
         return code_of(scope["Net"]).digest
 
     assert from_script() == from_script(doc="Two.", other=1) != from_script(width=4)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "value = torch.full((2, 3), {}).T",
+        "value = torch.nn.LayerNorm({})",
+        "value = torch.tensor({}, dtype=torch.bfloat16)",
+        "@functools.cache\ndef value(): return {}",
+    ],
+)
+def test_a_scripts_tensors_and_cached_functions_count_by_content(top):
+    scripts = [{"__name__": "__main__"} for _ in range(3)]
+    for script, number in zip(scripts, "112", strict=True):
+        exec(f"import functools, torch\n{top.format(number)}\ndef build(): return value", script)
+    first, same, other = (code_of(script["build"]).digest for script in scripts)
+    assert first == same != other
+
+
+def test_a_variable_that_cannot_be_digested_gets_one_clear_error():
+    script = {"__name__": "__main__"}
+    exec("import threading\nlock = threading.Lock()\ndef build(): return lock", script)
+    with pytest.raises(ModelError, match=r"build uses a variable.*lock.*file\.py"):
+        code_of(script["build"])
+
+
+def test_a_file_that_is_named_after_the_source_is_mentioned(tmp_path):
+    source = "import pathlib\ndef Net(in_features, num_classes): pathlib.Path(__file__).with_suffix('.h5')"
+    (tmp_path / "net.py").write_text(source)
+    assert str(tmp_path / "net.h5") in load_model(f"{tmp_path / 'net.py'}:Net").code.mentions
