@@ -77,7 +77,7 @@ def cached(
 def unused_files() -> list[Path]:
     """The files of the cached recordings that this process has not mapped."""
     used = {Path(path).stem for path in list(_mapped_paths.values())}
-    return [path for path in cache_folder().glob("recordings-v*/*") if path.stem not in used]
+    return [path for path in cache_folder().glob("recordings-v[0-9]/*") if path.stem not in used]
 
 
 def file_stamp(path: Path) -> tuple[int, ...]:

@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
@@ -53,6 +53,22 @@ def settings_of(target: Callable[..., Any]) -> dict[str, Any]:
             if field.init and field.default_factory is not dataclasses.MISSING:
                 defaults[field.name] = field.default_factory()
     return defaults
+
+
+def plain_settings(target: Callable[..., Any], supplied: Container[str | None]) -> dict[str, Any]:
+    """The parameters of a user's `target` that a study can set: not those that faultgraph has `supplied`."""
+    return {
+        name: default
+        for name, default in settings_of(target).items()
+        if name not in supplied and (default is REQUIRED or _is_plain(default))
+    }
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a study file can hold it. A parameter such as `activation=torch.relu` is no setting."""
+    if isinstance(value, tuple | list):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, int | float | str)
 
 
 def validate_settings(target: Callable[..., Any], given: Mapping[str, Any], owner: str) -> dict[str, Any]:

@@ -65,7 +65,8 @@ def code_of(definition: Any, *roots: tuple[Path, str]) -> Code:
     """
     values = _ValuePickler()
     if roots:  # a user's file, whose module has no importable name
-        values.roots += [*roots, _root(definition)]
+        bound = [(f, name if name in parse_source(f.read_bytes()).definitions else "") for f, name in roots]
+        values.roots += [*bound, _root(definition)]
     else:
         try:
             values.dump(definition)
@@ -175,7 +176,7 @@ def _reach(roots: list[tuple[Path, str]]) -> dict[Path, set[Statement]]:
     read = cache(lambda file: parse_source(file.read_bytes()))
     resolve = cache(lambda file, wanted: list(_resolve(file, wanted, folders)))
     reached: dict[Path, set[Statement]] = defaultdict(set)
-    waiting = [(file, name if name in read(file).definitions else "*") for file, name in roots]
+    waiting = [(file, name if name in ("", *read(file).definitions) else "*") for file, name in roots]
     seen = set()
     while waiting:
         file, name = wanted = waiting.pop()
@@ -215,7 +216,9 @@ def _reflects(statement: Statement) -> bool:
 def _library(file: Path) -> str | None:
     """The installed package that holds `file`. A model's own counts as local; torch and the like do not."""
     homes = [folder for folder in LIBRARY_FOLDERS if file.is_relative_to(folder)]
-    return file.relative_to(homes[-1]).parts[0] if homes and not is_ours(file) else None
+    if not homes or is_ours(file):
+        return None
+    return homes[-1].name if (homes[-1] / "__init__.py").exists() else file.relative_to(homes[-1]).parts[0]
 
 
 def _resolve(file: Path, wanted: Import, folders: list[Path]) -> Iterator[tuple[Path, str]]:

@@ -109,6 +109,7 @@ def _receive(study: str, packed: bytes, clocks: str, slot: int) -> None:
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(shared.threads)))  # for libraries yet to load
     threadpool_limits(shared.threads)
     steady_allocator()
+    shared.import_files()  # a job that names one of their functions could not even be unpickled
     gc.freeze()  # the libraries' million objects live as long as the process
     if shared.device.startswith("cuda:"):
         torch.cuda.set_device(shared.device)

@@ -1,15 +1,17 @@
 """The side of a worker, local or remote: it gets the study's data and models once, then performs jobs."""
 
+import pickle
 import threading
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 import torch
 
-from faultgraph.bench.code.definitions import Definition, load_method, load_model
+from faultgraph.bench.code.definitions import Definition, MadeHere, load_method, load_model
 from faultgraph.bench.hardware.devices import synchronize, without_tf32
 from faultgraph.bench.results.records import Record
 from faultgraph.bench.study.keys import harness_digest
@@ -18,7 +20,9 @@ from faultgraph.bench.training.fit import Context, Fit
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.errors import DataError
 from faultgraph.models.catalogue.opened_files import watching
+from faultgraph.models.catalogue.user_files import import_file
 from faultgraph.models.errors import ModelError, describe
+from faultgraph.models.inputs.registry import find_input, list_inputs, register_input
 
 
 class Job(Protocol):
@@ -41,6 +45,14 @@ class Failure:
     broken_gpu: bool = False
 
 
+def _own_inputs() -> dict[str, MadeHere | bytes]:
+    """The inputs that this program has registered. Those of a model's file come with its import."""
+    kinds = {name: find_input(name) for name in list_inputs()}
+    return {
+        name: MadeHere(kind) for name, kind in kinds.items() if not kind.__module__.startswith("faultgraph")
+    }
+
+
 @dataclass
 class SharedState:
     """What the jobs of one study share. `models` and `methods` are packed, and `root` is a Definition's."""
@@ -53,7 +65,15 @@ class SharedState:
     threads: int
     jobs: int
     root: str = ""
+    inputs: dict[str, MadeHere | bytes] = field(default_factory=_own_inputs)
     _unpacked: dict[tuple[str, str], Definition[Any]] = field(default_factory=dict, init=False)
+
+    def import_files(self) -> None:
+        """Runs the files of all models and methods, since any may hold an input or a corruption."""
+        for definition in [*self.models.values(), *self.methods.values()]:
+            if isinstance(definition.address, str) and definition.owner:
+                with suppress(ModelError):  # its own jobs report it
+                    import_file(Path(self.root + str(definition.owner)))
 
     def context(self, fit: Fit) -> Context:
         if not self._unpacked and harness_digest() != self.harness_digest:
@@ -61,6 +81,10 @@ class SharedState:
                 "A worker has another faultgraph than the study started with. "
                 "Repeat the command; on a cluster, install the same faultgraph everywhere."
             )
+        if fit.inputs.input not in list_inputs():
+            self.import_files()
+        if isinstance(pickled := self.inputs.pop(fit.inputs.input, None), bytes):
+            register_input(fit.inputs.input)(pickle.loads(pickled))  # sent by the study's own process
         if (model := ("model", fit.model)) not in self._unpacked:
             self._unpacked[model] = self.models[fit.model].unpacked(load_model, self.root)
         if (method := ("method", fit.method)) not in self._unpacked:

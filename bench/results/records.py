@@ -73,6 +73,15 @@ def find_record(path: Path) -> Record | None:
         return None
 
 
+def find_facts(path: Path) -> dict[str, Any]:
+    """A record's facts, if it has any, without reading or checking its arrays."""
+    try:
+        with safe_open(path, framework="numpy") as file:
+            return json.loads(file.metadata()["facts"])
+    except (OSError, SafetensorError, TypeError, KeyError, ValueError):
+        return {}
+
+
 def _checksum(facts: str, arrays: dict[str, np.ndarray]) -> str:
     digest = xxhash.xxh3_64(facts.encode())
     for name in sorted(arrays):

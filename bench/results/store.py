@@ -106,7 +106,8 @@ class Store:
     def save_file(self, name: str, content: bytes) -> None:
         path = self.folder / name
         if not path.exists() or path.read_bytes() != content:
-            self._move_to_history(path)
+            # A copy, for without its manifest a folder's tables would pass for the user's.
+            self._move_to_history(path, copy=name == "study.json")
             write_atomically(path, content)
 
     def retire_study(self) -> None:
@@ -121,11 +122,15 @@ class Store:
     def _path(self, key: str) -> Path:
         return self.folder / "runs" / f"{Path(key).name}.safetensors"
 
-    def _move_to_history(self, path: Path) -> None:
+    def _move_to_history(self, path: Path, copy: bool = False) -> None:
         if not path.exists():
             return
         (self.folder / "history").mkdir(exist_ok=True)
         places = (self.folder / "history" / f"{path.stem}.{number}{path.suffix}" for number in count(1))
-        moved = path.rename(next(place for place in places if not place.exists()))
+        moved = next(place for place in places if not place.exists())
+        if copy:
+            write_atomically(moved, path.read_bytes())
+        else:
+            path.rename(moved)
         if path.suffix == ".csv":
             log.info("The earlier %s is now %s.", path.name, moved)

@@ -10,7 +10,7 @@ from pathlib import Path
 from faultgraph.bench.code.definitions import is_current
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.files import write_atomically
-from faultgraph.bench.results.records import Record, find_record
+from faultgraph.bench.results.records import Record, find_facts, find_record
 from faultgraph.datasets.cache import unused_files
 from faultgraph.datasets.memory import cache_folder
 
@@ -41,7 +41,9 @@ class Checkpoints:
         self._room, self._warned = 0.0, False
 
     def has(self, key: str) -> bool:
-        return os.path.exists(self._path(key))  # noqa: PTH110 (Path.exists raises in a forbidden folder)
+        """Whether `find` is likely to succeed. The weights are not read."""
+        facts = find_facts(self._path(key))
+        return {"threads", "reads"} <= facts.keys() and self.is_valid(key, Record(facts))
 
     def find(self, key: str) -> Record | None:
         record = find_record(self._path(key))
@@ -76,7 +78,7 @@ class Checkpoints:
             self._warned = True
 
     def remove(self, key: str) -> None:
-        if self.has(key):
+        if os.path.exists(self._path(key)):  # noqa: PTH110 (Path.exists raises in a forbidden folder)
             self._path(key).unlink(missing_ok=True)
 
     def _prune(self, wanted: int) -> None:

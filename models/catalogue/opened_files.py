@@ -9,18 +9,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
-LIBRARY_FOLDERS = [
-    Path(folder).resolve()
-    for folder in [
-        sysconfig.get_path("stdlib"),
-        *(entry for entry in sys.path if entry.endswith("-packages")),
-    ]
-]
+
+def _library_folders() -> list[Path]:
+    """Python's folders of libraries, and each installed package that lies elsewhere, as on PYTHONPATH."""
+    usual = [sysconfig.get_path("stdlib"), *(entry for entry in sys.path if entry.endswith("-packages"))]
+    folders = [Path(folder).resolve() for folder in usual]
+    marks = [mark for entry in {*sys.path} - {*usual} for mark in Path(entry).glob("*.dist-info")]
+    packages = [mark.with_name(mark.name.partition("-")[0]) for mark in marks]
+    specs = map(find_spec, ["torch", "numpy", "scipy", "sklearn", "dgl", "torch_geometric"])
+    packages += [Path(spec.origin).parent for spec in specs if spec and spec.origin]
+    others = {package.resolve() for package in packages if (package / "__init__.py").is_file()}
+    return folders + sorted(each for each in others if each.parent not in folders)
+
+
+LIBRARY_FOLDERS = _library_folders()
 _IGNORED = tuple(f"{folder}{os.sep}" for folder in [*LIBRARY_FOLDERS, "/proc", "/sys", "/dev"])
 
 

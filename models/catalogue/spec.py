@@ -18,7 +18,14 @@ from faultgraph.models.errors import ModelError, describe
 from faultgraph.models.interface.forms import GRAPH_FORMS, Convention, UserGraphSettings
 from faultgraph.models.recipe import Recipe
 from faultgraph.models.registry import source_file
-from faultgraph.models.settings import REQUIRED, refuse_unknown, settings_of, type_of, validate_settings
+from faultgraph.models.settings import (
+    REQUIRED,
+    plain_settings,
+    refuse_unknown,
+    settings_of,
+    type_of,
+    validate_settings,
+)
 
 Role = Literal["paper", "ours", "ablation", "baseline", "stand-in", "control", "user"]
 
@@ -121,11 +128,7 @@ class ModelSpec:
     @cached_property
     def _own_settings(self) -> dict[str, Any]:
         supplied = (self.sizes.inputs, self.sizes.classes, *DATA_FACTS)
-        return {
-            name: default
-            for name, default in settings_of(self._dataclass or self.builder).items()
-            if name not in supplied and (default is REQUIRED or _is_plain(default))
-        }
+        return plain_settings(self._dataclass or self.builder, supplied)
 
     def _takes_graph(self) -> bool:
         made: Any = self.builder
@@ -156,10 +159,3 @@ def _within_size_limit(model: str) -> Iterator[None]:
 
     with register_module_parameter_registration_hook(count):
         yield
-
-
-def _is_plain(value: Any) -> bool:
-    """Whether a study file can hold it. A parameter such as `activation=torch.relu` is no setting."""
-    if isinstance(value, tuple | list):
-        return all(map(_is_plain, value))
-    return value is None or isinstance(value, int | float | str)

@@ -8,7 +8,7 @@ from faultgraph.models.catalogue.user_files import import_file
 from faultgraph.models.errors import ModelError, describe
 from faultgraph.models.methods.base import Method, Needs
 from faultgraph.models.registry import Registry, source_file
-from faultgraph.models.settings import REQUIRED, settings_of, unknown_name
+from faultgraph.models.settings import REQUIRED, plain_settings, settings_of, unknown_name
 
 Kind = TypeVar("Kind", bound=type[Method])
 
@@ -23,7 +23,7 @@ def register_method(name: str) -> Callable[[Kind], Kind]:
     """A decorator that registers a subclass of `Method` under `name`."""
 
     def register(kind: Kind) -> Kind:
-        _methods.add(name, _checked(kind, name), kind)
+        _methods.add(name.lower(), _checked(kind, name), kind)
         return kind
 
     return register
@@ -45,6 +45,10 @@ def find_method(reference: Any) -> type[Method]:
             )
         return _methods.find(name.lower())
     module = import_file(Path(file))
+    if getattr(_methods.entries.get(name.lower()), "__module__", "") == module.__name__ and not hasattr(
+        module, name
+    ):
+        return _methods.find(name.lower())
     if not hasattr(module, name):
         defined = [key for key, kind in vars(module).items() if _is_method(kind) and kind is not Method]
         raise ModelError(unknown_name(f"method in {file}:", name, defined))
@@ -53,7 +57,7 @@ def find_method(reference: Any) -> type[Method]:
 
 def method_settings(kind: type[Method]) -> dict[str, Any]:
     """Every setting that the method accepts, with its default."""
-    return {name: default for name, default in settings_of(kind).items() if name not in FACTS}
+    return plain_settings(kind, FACTS)
 
 
 def build_method(kind: type[Method], settings: Mapping[str, Any], **facts: Callable[[], int]) -> Method:

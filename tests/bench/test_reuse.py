@@ -13,6 +13,7 @@ import torch
 from safetensors.torch import save_file
 
 from faultgraph.bench import Study, StudyResults, UsageError, load_results, run
+from faultgraph.bench.results import store
 from faultgraph.bench.results.records import Record
 from faultgraph.bench.study import keys
 from faultgraph.bench.training import trained
@@ -174,11 +175,16 @@ def test_a_study_needs_no_room_in_the_cache(study, monkeypatch):
 def test_the_cache_command_shows_and_clears(study, cli, tmp_path, monkeypatch):
     monkeypatch.setenv("FAULTGRAPH_CACHE", str(tmp_path / "cache"))
     study()
-    kept = [tmp_path / "cache/downloads/cwru/97.mat", tmp_path / "cache/notes.txt"]
+    kept = [tmp_path / "cache" / name for name in ["downloads/cwru/97.mat", "notes", "recordings-vans/a.wav"]]
     for path in kept:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
     assert cli("cache")[1].splitlines()[2].split()[:2] == ["checkpoints", "2"]
+    kept[-1].write_text("mine")
+    monkeypatch.setenv("FAULTGRAPH_CACHE_GB", "0")
+    Checkpoints().save("key", Record({}))
+    monkeypatch.delenv("FAULTGRAPH_CACHE_GB")
+    study(out="again")
     assert cli("cache", "--clear")[0] == 0
     assert sorted(path for path in (tmp_path / "cache").rglob("*") if path.is_file()) == kept
     assert len(load_results(tmp_path / "out")) == 1
@@ -264,6 +270,49 @@ def test_another_version_of_a_library_that_a_model_uses_trains_it_again(
     monkeypatch.setattr(keys, "version", lambda name, real=keys.version: real(name) + "1" * (name == "scipy"))
     study([*net, "mlp"])
     assert len(trainings) == 3
+
+
+def test_an_outdated_checkpoint_is_announced_as_a_training(study, tmp_path, caplog):
+    net = write_net(tmp_path, init="self.scale = read()", scale="self.scale")
+    for scale in "12":
+        (tmp_path / "config").write_text(scale)
+        with caplog.at_level("INFO", "faultgraph"):
+            study(net)
+    assert (caplog.text.count("Training 1 run"), "from the cache" in caplog.text) == (2, False)
+
+
+def test_a_method_with_a_function_among_its_defaults_is_trained_once(study, trainings, tmp_path, monkeypatch):
+    from faultgraph.models.methods.registry import _methods
+
+    monkeypatch.setattr(_methods, "_entries", dict(_methods.entries))
+    source = """
+from faultgraph.models import Method, register_method
+@register_method("MyTerm")
+class Term(Method):
+    def __init__(self, size=lambda x: x.norm()):
+        super().__init__()
+        self.size = size
+    def loss(self, batch):
+        return batch.cross_entropy + self.size(batch.embeddings)
+"""
+    for comment, name in [("#", "term.py:Term"), ("##", "term.py:Term"), ("##", "term.py:MyTerm")]:
+        (tmp_path / "term.py").write_text(source + comment)
+        assert study(method=str(tmp_path / name))["status"][0] == "ok"
+    assert len(trainings) == 1
+    assert study(method="MyTerm")["status"][0] == "ok"
+
+
+def test_a_study_goes_on_after_its_manifest_could_not_be_written(study, monkeypatch):
+    def full(path, content, write=store.write_atomically):
+        if path.name == "study.json":
+            raise OSError(28, "No space left on device")
+        write(path, content)
+
+    study()
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(store, "write_atomically", full)
+        study(snr=[0])
+    assert len(study(snr=[0])) == 2
 
 
 def test_a_models_own_log_does_not_train_it_again(study, trainings, tmp_path):

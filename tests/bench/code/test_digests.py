@@ -5,6 +5,7 @@ import pytest
 from faultgraph.bench.code.definitions import load_model
 from faultgraph.bench.code.digests import code_of
 from faultgraph.models import ModelError
+from faultgraph.models.catalogue.opened_files import _library_folders
 
 NET = '''"""A module."""
 import torch
@@ -183,3 +184,17 @@ def test_a_file_that_is_named_after_the_source_is_mentioned(tmp_path):
     source = "import pathlib\ndef Net(in_features, num_classes): pathlib.Path(__file__).with_suffix('.h5')"
     (tmp_path / "net.py").write_text(source)
     assert str(tmp_path / "net.h5") in load_model(f"{tmp_path / 'net.py'}:Net").code.mentions
+
+
+def test_a_library_on_the_path_is_not_taken_for_the_users_code(tmp_path, monkeypatch):
+    for name in ["site/far_library/__init__.py", "site/far_library-1.0.dist-info/RECORD", "site/near.py"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    source = "import far_library, near\ndef Net(in_features, num_classes): return far_library, near"
+    (tmp_path / "net.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.setattr("faultgraph.bench.code.digests.LIBRARY_FOLDERS", _library_folders())
+    assert [file.name for file in load_model(f"{tmp_path / 'net.py'}:Net").code.files] == [
+        "net.py",
+        "near.py",
+    ]

@@ -96,6 +96,39 @@ def test_a_run_that_kills_its_worker_fails_alone_and_the_rest_are_identical(stud
     np.testing.assert_array_equal(predictions(tmp_path), expected)
 
 
+def test_workers_get_the_inputs_and_corruptions_of_a_script_and_of_a_models_file(
+    tones, tiny, tmp_path, monkeypatch
+):
+    from faultgraph.datasets import corruptions
+    from faultgraph.models.inputs.registry import _inputs
+
+    corruptions.list_corruptions()
+    monkeypatch.setattr(corruptions, "_functions", dict(corruptions._functions))
+    monkeypatch.setattr(_inputs, "_entries", dict(_inputs.entries))
+    source = """
+from faultgraph.datasets import register_corruption
+from faultgraph.models import Input, create_model, register_input
+
+@register_input("NAME")
+class First(Input):
+    width = 4
+    def forward(self, windows):
+        return windows[..., :4]
+
+@register_corruption
+def NAME(signal, rng):
+    return -signal
+
+def net(in_features, num_classes):
+    return create_model("mlp", in_features, num_classes, hidden=8)
+"""
+    exec(source.replace("NAME", "scripted"), {"__name__": "__main__"})
+    (tmp_path / "net.py").write_text(source.replace("NAME", "filed"))
+    names, models = ["filed", "scripted"], {"mlp": {"hidden": 8}, f"{tmp_path / 'net.py'}:net": {}}
+    asked = Study(tones, models, conditions="slow", input=names, corruptions=names, **tiny)
+    assert run(asked, tmp_path / "out", jobs=1, report=False)["status"].tolist() == ["ok"] * 12
+
+
 def test_a_hung_run_is_named_and_stopped_at_the_time_limit(study, home, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(workers, "STALL_S", 1)
     (home / "traps" / "hang").touch()
