@@ -19,10 +19,11 @@ Axis = Literal["time", "digit", "counter", "frequency"]
 WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[a-zA-Z])(?=\d)")
 TIME_WORD = re.compile(
     r"time.*|.*time|.*zeit.*|temps|tempo|tiempo|tijd|.*时间.*|elapsed|epoch|unix|ticks?|clock|stamp|tout|tvec"
+    r"|.*時間.*|時刻|시간|время|czas|čas|aika|zaman"
 )
 DATE_WORD = re.compile(r"years?|months?|days?|date|hours?|hr|hh|mm|ss")
 COUNTER_WORD = re.compile(
-    r"[xni]|index|idx|id|no|nr|samples?|row|unnamed|point|counter|seq(uence)?|packet|frame"
+    r"[xni]|index|idx|id|no|nr|samples?|row|unnamed|point|count(er)?|seq(uence)?|packet|frame"
 )
 FREQUENCY_WORD = re.compile(r"freqs?|frequenc(y|ies)|frequenz|fréquence|frecuencia|频率")
 
@@ -89,7 +90,7 @@ def _axis_by_name(column: ColumnHead, signal_words: set[str]) -> Axis | None:
     if len(plain) == 1 and times:
         return "time"
     is_date = all(map(DATE_WORD.fullmatch, plain)) if plain else column.seconds and not steps.any()
-    if column.whole and is_date:
+    if is_date and (column.whole or plain == ["date"]):  # a spreadsheet's date is a number of days
         return "counter"
     if np.count_nonzero(steps > 0) <= 5 * np.count_nonzero(steps < 0):
         return None
@@ -120,7 +121,7 @@ def _axis_by_values(column: ColumnHead, leads: bool) -> Axis | None:
     if column.seconds:
         return "time" if steady else None
     if column.words and not COUNTER_WORD.fullmatch(words(column.name)[0]):
-        exact = leads and start == 0 and len(steps) >= 16 and off_line < 0.01 * step
+        exact = leads and 0 <= start <= 1.01 * step and len(steps) >= 16 and off_line < 0.01 * step
         return "counter" if exact and not column.named(TIME_WORD) else None
     if not steady or not (column.words or leads or (from_zero and len(steps) >= 16)):
         return None

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -36,10 +37,25 @@ def refuse_interleaved(columns: Sequence[ColumnHead], found: Sequence[Axis | Non
             cyclic = len(counts) <= 8 and np.array_equal(head[len(counts) :], head[: -len(counts)])
             is_tag = "id" in named or (cyclic and set(counts) != {0, 1})
         if is_tag:
-            raise DataError(
-                f"mixes the rows of several sensors, which column {column.name or place + 1} tells apart "
-                f"({listing(map(label_text, counts), 5)}). Give each sensor a column or a file of its own."
-            )
+            raise _mixed(column.name or place + 1, counts)
+
+
+def refuse_stacked(columns: Sequence[ColumnHead], spread: Callable[[int], ColumnHead]) -> None:
+    """Refuses a table whose sensors stand one below the other. `spread` gives a column's later rows too."""
+    for place, column in enumerate(columns):
+        is_text, head = column.head.dtype.kind == "U", column.head
+        named = column.named(TAG_WORD) and (is_text or {*column.words} <= column.named(TAG_WORD))
+        if named and (is_text or column.whole) and head[0] == head[-1] == head[len(head) // 2]:
+            tags = [tag for tag, _ in groupby(filter(str, spread(place).head.tolist()))]
+            if 1 < len(tags) == len({*tags}) <= SPREAD_ROWS // 2:
+                raise _mixed(column.name, tags)
+
+
+def _mixed(column: object, tags: Iterable[object]) -> DataError:
+    return DataError(
+        f"mixes the rows of several sensors, which column {column} tells apart "
+        f"({listing(map(label_text, tags), 5)}). Give each sensor a column or a file of its own."
+    )
 
 
 def find_windows(columns: Sequence[ColumnHead]) -> tuple[int, list[int]] | None:

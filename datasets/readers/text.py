@@ -107,6 +107,7 @@ def _read_table(data: Data, request: Request) -> Recording:
     if "frequency" in found and not {"time", "digit"} & {*found}:
         raise DataError(SPECTRUM)
     tables.refuse_interleaved(columns, found)
+    tables.refuse_stacked(columns, lambda place: heads(_with_later_rows(layout, data, start))[place])
     names = distinct([header.names[place] or f"column {place + 1}" for place in signals])
     chosen = {signals[p]: names[p] for p in request.choose(names, [name for name in header.names if name])}
     clock_of = {place: tuple(clocks.clock_of(place, columns, found)) for place in chosen}

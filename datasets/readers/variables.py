@@ -151,9 +151,11 @@ class Variables:
         for group in groups.values():
             length, table = group[0].length, [vector.column for vector in group]
             found |= zip(group, roles := clocks.find_axes(table), strict=True)
-            tags = [text.column for text in self.texts if text.length == length >= SHORTEST_SIGNAL]
-            if len(table + tags) > 1:
-                tables.refuse_interleaved(table + tags, roles + [None] * len(tags))
+            tags = [text for text in self.texts if text.length == length >= SHORTEST_SIGNAL]
+            if len(every := group + tags) > 1:
+                table += [text.column for text in tags]
+                tables.refuse_interleaved(table, roles + [None] * len(tags))
+                tables.refuse_stacked(table, lambda place: every[place].spread_column())
         return found
 
     def _timing(self, signal: Vector, found: dict[Vector, clocks.Axis | None]) -> tuple[float | None, bool]:

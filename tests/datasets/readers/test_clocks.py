@@ -31,7 +31,11 @@ CLOCKS = {
     "camel case": ({"TimeUS": 81_000 + 2500 * STEPS}, 400),
     "simulink": ({"tout": STEPS / 500}, 500),
     "a name of its own": ({"Data1_time_motor": STEPS / 5000}, 5000),
-    "another language": ({"czas": STEPS / 500}, None),
+    "another language": ({"Czas": 3 + STEPS / 500}, 500),
+    "an unknown language": ({"wakati": STEPS / 500}, None),
+    "from its first step": ({"wakati": (1 + STEPS) / 500}, None),
+    "a count": ({"count": 1000 + STEPS}, None),
+    "days of a spreadsheet": ({"Date": 45_000 + STEPS / 86_400}, None),
     "packets": ({"packet": STEPS % 256, "time_s": STEPS / 100}, 100),
     "_four columns": (
         {
@@ -154,6 +158,17 @@ def test_sensors_that_take_turns_are_refused_with_their_column(tmp_path, column,
     np.savez(tmp_path / "a.npz", **{column: tags, "value": X})
     with pytest.raises(DataError, match=f"column {column} tells apart"):
         read_recording(tmp_path / "a.npz", "value")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+@pytest.mark.parametrize(("column", "tags"), [("variable", ["x", "y", "z"]), ("channel", [1, 2, 3])])
+def test_sensors_that_stand_below_each_other_are_refused(tmp_path, name, column, tags):
+    table = pd.DataFrame({column: np.repeat(tags, 10 * COUNT), "value": np.tile(X, 30)})
+    NAMED[name](table, tmp_path / name)
+    with pytest.raises(DataError, match=rf"column {column} tells apart \({tags[0]}, {tags[1]}, {tags[2]}\)"):
+        read_recording(tmp_path / name, "value")
+    NAMED[name](table[: 10 * COUNT], tmp_path / name)
+    assert read_recording(tmp_path / name, "value").samples.shape == (1, 10 * COUNT)
 
 
 @pytest.mark.parametrize(
