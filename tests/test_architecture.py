@@ -1,7 +1,7 @@
 """Imports flow one way, between the three packages and between the parts of each."""
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -42,3 +42,13 @@ def test_one_module_imports_dgl():
     assert [file.name for file in FILES if any(name[0] == "dgl" for name in imports(file))] == [
         "dgl_import.py"
     ]
+
+
+def test_the_source_mocks_nothing():
+    assert [file.name for file in FILES if any(name[0] == "unittest" for name in imports(file))] == []
+
+
+def test_no_two_classes_share_a_name():
+    nodes = (node for file in FILES for node in ast.parse(file.read_bytes()).body)
+    counts = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in counts.items() if count > 1] == []

@@ -13,7 +13,7 @@ from faultgraph.datasets.resampling import resampled_blocks, resampled_length, s
 BATCH_POINTS = 1 << 19
 
 
-class Batch(NamedTuple):
+class Stretches(NamedTuple):
     """Some samples of a recording. `starts` and `span` count its points as they were recorded."""
 
     signals: NDArray[np.float32]  # [samples, channels, length]
@@ -28,7 +28,7 @@ def batches(
     target: float | None,
     length: int,
     band_limited: bool = False,
-) -> Iterator[Batch]:
+) -> Iterator[Stretches]:
     """Consecutive samples of `length` points, and then, if points are left, one that overlaps to the end."""
     channels, points = recording.shape
     available = resampled_length(points, rate, target)
@@ -51,8 +51,8 @@ def batches(
         waiting = np.concatenate([waiting, part], axis=1)
         while count := min(size, waiting.shape[1] // length):
             signals = waiting[:, : count * length].reshape(channels, count, length).swapaxes(0, 1)
-            yield Batch(np.ascontiguousarray(signals), (done + np.arange(count)) * span, span)
+            yield Stretches(np.ascontiguousarray(signals), (done + np.arange(count)) * span, span)
             waiting, done = waiting[:, count * length :], done + count
     if left := waiting.shape[1] / length:
         last = np.concatenate([signals[-1], waiting], axis=1)[None, :, -length:]
-        yield Batch(np.ascontiguousarray(last), np.array([(done - 1 + left) * span]), span, left)
+        yield Stretches(np.ascontiguousarray(last), np.array([(done - 1 + left) * span]), span, left)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
@@ -21,13 +20,23 @@ def mixed_precision(network: nn.Module, device_type: str) -> Iterator[None]:
         for layer in network.modules():
             if isinstance(layer, nn.RNNBase):  # cuDNN's would run in float16, whose gradients underflow
                 in_float32 = partial(_call_in_float32, layer.forward, device_type)
-                stack.enter_context(patch.object(layer, "forward", in_float32))
+                stack.enter_context(_replaced(layer, "forward", in_float32))
         if device_type == "cpu" and (sparse := sys.modules.get("dgl.backend.pytorch.sparse")):
             # DGL knows only CUDA's autocast, and refuses features and edge weights of different types.
-            stack.enter_context(
-                patch.object(sparse, "_cast_if_autocast_enabled", lambda *args: _float32(args))
-            )
+            stack.enter_context(_replaced(sparse, "_cast_if_autocast_enabled", lambda *args: _float32(args)))
         yield
+
+
+@contextmanager
+def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    own = vars(owner)
+    before = {name: own[name]} if name in own else {}
+    own[name] = value
+    try:
+        yield
+    finally:
+        del own[name]
+        own.update(before)
 
 
 def _call_in_float32(forward: Callable[..., Any], device_type: str, *args: Any, **kwargs: Any) -> Any:
