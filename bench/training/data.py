@@ -1,6 +1,8 @@
 """A fit's training side as tensors and batches. Nothing here can reach a test sample or a target label."""
 
+from dataclasses import replace
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +11,7 @@ from torch import Tensor
 from faultgraph.bench.training.batches import Batches
 from faultgraph.bench.training.fit import Fit
 from faultgraph.bench.training.inference import embed
-from faultgraph.bench.training.inputs import Inputs, Prepared, Variants, prepare
+from faultgraph.bench.training.inputs import IN_MEMORY_BYTES, Inputs, Prepared, Variants, prepare
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.samples import Samples
 from faultgraph.datasets.simulators.bearings import random_bearings
@@ -48,6 +50,13 @@ def training_data(
         x, labels, domains, validation_x, validation_labels, unlabelled, recipe, device, embeddings
     )
     return data, sum(seconds)
+
+
+def own_copy(data: TrainingData) -> TrainingData:
+    """`data` for a user's code, whose writes must not spoil other runs. Huge tensors stay shared."""
+    tensors = {name: each for name, each in vars(data).items() if isinstance(each, Tensor)}
+    copies: dict[str, Any] = {name: x.clone() for name, x in tensors.items() if x.nbytes <= IN_MEMORY_BYTES}
+    return replace(data, **copies)
 
 
 def training_batches(fit: Fit, data: TrainingData, network: Network, method: Method) -> list[Batches]:

@@ -1,6 +1,8 @@
 """A fit: one training of one model, with all that decides its weights and nothing of its tests."""
 
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +18,7 @@ from faultgraph.datasets.tasks import Task
 from faultgraph.models.adapter.estimator import Estimator, build_estimator
 from faultgraph.models.adapter.network import Network, build_network
 from faultgraph.models.catalogue.registry import ModelSpec
+from faultgraph.models.errors import ModelError
 from faultgraph.models.methods.base import Method
 from faultgraph.models.methods.registry import build_method
 from faultgraph.models.recipe import Recipe
@@ -94,6 +97,19 @@ class Context:
     def reads(self, fit: Fit) -> dict[str, str | None]:
         """A digest of each file and variable that the user's code has read."""
         return self.model.reads(fit.settings.values()) | self.method.reads(fit.method_settings.values())
+
+
+@contextmanager
+def naming_missing_target(fit: Fit) -> Iterator[None]:
+    """Names the setting when a method that did not state its needs trips over the lack of unlabelled data."""
+    try:
+        yield
+    except (AttributeError, TypeError) as error:
+        if fit.method != "erm" and fit.unlabelled is None and "NoneType" in str(error):
+            raise ModelError(
+                f"{fit.method} seems to need unlabelled target data ({error}); add --set unlabelled=0.5."
+            ) from None
+        raise
 
 
 def seed_everything(seed: int) -> None:

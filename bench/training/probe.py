@@ -7,12 +7,11 @@ import torch
 
 from faultgraph.bench.results.records import Record
 from faultgraph.bench.timing import time_call
-from faultgraph.bench.training.fit import Context, Fit
+from faultgraph.bench.training.fit import Context, Fit, naming_missing_target
 from faultgraph.bench.training.inputs import prepare, require_room
 from faultgraph.bench.training.step import Step
 from faultgraph.datasets.simulators.bearings import bearing_states
 from faultgraph.models.adapter.network import Network
-from faultgraph.models.errors import ModelError
 from faultgraph.models.methods.base import Method
 
 
@@ -51,11 +50,5 @@ def _try_loss(fit: Fit, network: Network, method: Method, device: torch.device) 
         Step(network, replace(fit.recipe, precision="float32"), None, method),
     )
     step.modules.eval()
-    try:
+    with naming_missing_target(fit):
         step.forward(x, labels, zeros, *([] if fit.unlabelled is None else [x, zeros]))
-    except (AttributeError, TypeError) as error:
-        if fit.unlabelled is None and "NoneType" in str(error):
-            raise ModelError(
-                f"{fit.method} seems to need unlabelled target data ({error}); add --set unlabelled=0.5."
-            ) from None
-        raise

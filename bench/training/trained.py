@@ -16,8 +16,8 @@ from faultgraph.bench.hardware.devices import synchronize
 from faultgraph.bench.hardware.environment import Stopwatch, describe_environment
 from faultgraph.bench.results.metrics import evaluate
 from faultgraph.bench.results.records import Record
-from faultgraph.bench.training.data import training_batches, training_data
-from faultgraph.bench.training.fit import Context, Fit, seed_everything
+from faultgraph.bench.training.data import own_copy, training_batches, training_data
+from faultgraph.bench.training.fit import Context, Fit, naming_missing_target, seed_everything
 from faultgraph.bench.training.inference import CPU, predict
 from faultgraph.bench.training.inputs import prepare
 from faultgraph.bench.training.loop import Diverged, History, train_network
@@ -112,9 +112,12 @@ def train(fit: Fit, context: Context, base: Record | None = None) -> Trained:
     data, preprocess_s = training_data(
         fit, context.dataset, model if isinstance(model, Network) else None, device
     )
+    if context.method.owner or (context.spec.estimator and context.model.owner):
+        data = own_copy(data)
     trained = Trained(fit, context.dataset, model, device)
     if isinstance(model, Network):
-        facts = _fit_network(trained, model, context, data, earlier)
+        with naming_missing_target(fit):
+            facts = _fit_network(trained, model, context, data, earlier)
     else:
         stopwatch = Stopwatch()
         model.fit(data.x.numpy(), data.labels.numpy())

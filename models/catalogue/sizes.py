@@ -66,6 +66,8 @@ def find_sizes(model: str, defaults: Mapping[str, Any]) -> Sizes:
 
     earlier = [name for name in named(_INPUTS) if names.index(name) < names.index(classes)]
     by_place = [first] if first in names and not _OUTPUTS.fullmatch(first) else []
+    if by_place and defaults[first] is not REQUIRED and not _MAYBE_INPUTS.fullmatch(first):
+        earlier += [name for name in named(_INPUTS) if not _CHANNELS.fullmatch(name)]
     options = earlier + by_place + named(_INPUTS) + named(_MAYBE_INPUTS)
     inputs = next((name for name in options if name not in (classes, *outputs)), None)
     guessed = [inputs] if inputs and not _INPUTS.fullmatch(inputs) else []

@@ -45,7 +45,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class TrainingData:
-    """All that training may see, as packed features. They are shared between runs: never write into them.
+    """All that training may see, as packed features. Large ones are shared between runs: write into none.
 
     `embed(x)` gives the network's embeddings of any number of samples, in evaluation mode and on its device.
     """

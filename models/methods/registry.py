@@ -15,6 +15,7 @@ Kind = TypeVar("Kind", bound=type[Method])
 # Facts of the task, which a method's constructor gets if it has a parameter of that name.
 FACTS = ("embedding_size", "num_classes", "num_domains", "num_unlabelled")
 NEEDS = get_args(Needs)
+HOOKS = ("loss", "before_epoch", "after_training", "fit")
 
 _methods = Registry[type[Method]]("method", "faultgraph.models.methods")
 
@@ -70,11 +71,16 @@ def build_method(kind: type[Method], settings: Mapping[str, Any], **facts: Calla
             )
     given = {name: fact() for name, fact in facts.items() if name in settings_of(kind)}
     try:
-        return kind(**settings, **given)
+        method = kind(**settings, **given)
     except ModelError:
         raise
     except Exception as error:
         raise ModelError(f"{kind.__name__} cannot be built: {describe(error, source_file(kind))}") from None
+    if not hasattr(method, "training"):
+        raise ModelError(f"{kind.__name__}.__init__ must begin with super().__init__().")
+    if not (kind.recipe or kind.needs == "labels" or any(map(kind.overrides, HOOKS))):
+        raise ModelError(f"{kind.__name__} would be plain training: it has none of {', '.join(HOOKS)}.")
+    return method
 
 
 def _is_method(kind: Any) -> bool:

@@ -208,3 +208,23 @@ def test_the_example_makes_a_whole_experiment_section(tones, tmp_path):
     assert {"pink", "impulsive"} < set(table["corruption"])
     written = " ".join(path.stem for path in tmp_path.glob("*/*"))
     assert all(part in written for part in ["ablation", "corruption", "dataset", "sweep"]), written
+
+
+def test_the_usual_slips_in_an_own_method_are_named(study):
+    class Misspelt(Method):
+        def losses(self, batch):
+            return 2 * batch.cross_entropy
+
+    class Orphan(Method):
+        def __init__(self):
+            pass
+
+    class Adapts(Method):
+        def fit(self, network, data):
+            network(data.unlabelled[:4])
+
+    with pytest.raises(UsageError, match="Misspelt would be plain training: it has none of loss, "):
+        study([Plain], method=Misspelt)
+    with pytest.raises(UsageError, match=r"must begin with super\(\)"):
+        study([Plain], method=Orphan)
+    assert "add --set unlabelled=0.5" in study([Plain], method=Adapts, unlabelled=0)["error"][0]

@@ -19,7 +19,7 @@ from faultgraph.bench.study import keys
 from faultgraph.bench.training import trained
 from faultgraph.bench.training.checkpoints import Checkpoints
 from faultgraph.datasets import from_arrays, load_dataset
-from faultgraph.models import Input, register_input
+from faultgraph.models import Input, Method, register_input
 
 NET = """
 import json, os, pathlib, functools
@@ -300,6 +300,16 @@ class Term(Method):
         assert study(method=str(tmp_path / name))["status"][0] == "ok"
     assert len(trainings) == 1
     assert study(method="MyTerm")["status"][0] == "ok"
+
+
+def test_a_method_that_writes_into_its_data_spoils_no_other_run(study):
+    class Careless(Method):
+        def fit(self, network, data):
+            data.x[:].zero_()
+            data.labels.zero_()
+
+    plain = study(fresh=True)["validation_loss"][0]
+    assert study(method=[Careless, "erm"], fresh=True)["validation_loss"][1] == plain
 
 
 def test_a_study_goes_on_after_its_manifest_could_not_be_written(study, monkeypatch):

@@ -25,6 +25,7 @@ def build(signature, layers):
         ("out_dim, in_dim, h=32", "in_dim", "h", "out_dim"),
         ("pretrained=False, in_dim=1, out_dim=10", "in_dim", "32 + pretrained", "out_dim"),
         ("growth=32, input_size=16, n_cls=10", "input_size", "growth", "n_cls"),
+        ("use_bn=1, n_out=10, n_in=1", "n_in", "32 * use_bn", "n_out"),
         ("in_features, dropout=0.5, out_features=10", "in_features", "int(64 * dropout)", "out_features"),
         ("in_dim, num_layers=2, output_size=10", "in_dim", "16 * num_layers", "output_size"),
         ("hidden=32, num_node_features=16, num_classes=10", "num_node_features", "hidden", "num_classes"),
