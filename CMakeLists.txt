@@ -34,7 +34,8 @@ function(add_cpu_variant name lanes)
   target_include_directories(${name} PRIVATE csrc)
   target_compile_definitions(${name} PRIVATE FG_VARIANT=${name} FG_LANES=${lanes})
   # The hot loops are vectorised by hand; the compiler's attempts only slow the short ones down.
-  target_compile_options(${name} PRIVATE -g1 -Wall -Wextra -ffp-contract=fast -fno-math-errno -fno-tree-vectorize ${ARGN})
+  target_compile_options(${name} PRIVATE -g1 -Wall -Wextra -ffp-contract=fast -fno-math-errno -fno-tree-vectorize
+                                         -fopenmp-simd ${ARGN})
   if(OpenMP_CXX_FOUND)
     target_link_libraries(${name} PUBLIC OpenMP::OpenMP_CXX)
   endif()

@@ -107,7 +107,8 @@ PYBIND11_MODULE(_kernel, module) {
         py::dict("multiply"_a = bind(all.multiply), "normalize"_a = bind(all.normalize),
                  "normalize_backward"_a = bind(all.normalize_backward), "pool"_a = bind(all.pool),
                  "pool_backward"_a = bind(all.pool_backward), "attend"_a = bind(all.attend),
-                 "attend_backward"_a = bind(all.attend_backward));
+                 "attend_backward"_a = bind(all.attend_backward), "centre"_a = bind(all.centre),
+                 "magnitudes"_a = bind(all.magnitudes), "powers"_a = bind(all.powers));
   }
   module.attr("cpu_variants") = cpu_variants;
   module.attr("dense") = dense;

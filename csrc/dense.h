@@ -1,4 +1,4 @@
-// Calls of the CPU's kernels for dense layers. Python has checked every size, and none is zero.
+// Calls of the CPU's kernels for dense layers and features. Python has checked every size, and none is zero.
 #pragma once
 
 #include "problem.h"
@@ -57,6 +57,9 @@ struct DenseKernels {
   void (*pool_backward)(int, Pool, const float*, float*, float*);
   void (*attend)(int, Attention, float*);
   void (*attend_backward)(int, Attention, const float*, float*, float*);
+  void (*centre)(int, int64_t, int64_t, const float*, float*, float*, float*);
+  void (*magnitudes)(int, int64_t, int64_t, const float*, float*);
+  void (*powers)(int, int64_t, int64_t, bool, const float*, float*);
 };
 
 }  // namespace faultgraph

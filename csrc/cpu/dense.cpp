@@ -1,8 +1,9 @@
-// The kernels of dense layers for one instruction set, named by FG_VARIANT.
+// The kernels of dense layers and features for one instruction set, named by FG_VARIANT.
 #include "cpu/attention.h"
 #include "cpu/norm.h"
 #include "cpu/pool.h"
 #include "cpu/product.h"
+#include "cpu/signals.h"
 
 namespace faultgraph::FG_VARIANT {
 namespace {
@@ -71,9 +72,32 @@ void attend_backward(int threads, Attention call, const float* y_gradient, float
   });
 }
 
+void centre(int threads, int64_t rows, int64_t length, const float* x, float* shape, float* deviation,
+            float* mean) {
+  for_each_on_threads(rows, 2 * length, threads, [&](int64_t row) {
+    centre_row(x + row * length, length, shape + row * length, deviation[row], mean[row]);
+  });
+}
+
+void magnitudes(int threads, int64_t rows, int64_t length, const float* spectrum, float* result) {
+  const int64_t bins = length / 2;
+  for_each_on_threads(rows, 2 * length, threads, [&](int64_t row) {
+    magnitude_row(spectrum + row * 2 * (bins + 1), bins, 1 / sqrt(length), result + row * bins);
+  });
+}
+
+void powers(int threads, int64_t rows, int64_t bins, bool smoothed, const float* spectrum, float* result) {
+  constexpr int kRun = 4;  // SMOOTHED_BINS
+  for_each_on_threads(rows, 2 * bins, threads, [&](int64_t row) {
+    const float* const z = spectrum + row * 2 * bins;
+    smoothed ? power_row<kRun>(z, bins, result + row * divide_up(bins, kRun))
+             : power_row<1>(z, bins, result + row * bins);
+  });
+}
+
 }  // namespace
 
-extern const DenseKernels dense{multiply,      normalize, normalize_backward, pool,
-                                pool_backward, attend,    attend_backward};
+extern const DenseKernels dense{multiply,        normalize, normalize_backward, pool,  pool_backward, attend,
+                                attend_backward, centre,    magnitudes,         powers};
 
 }  // namespace faultgraph::FG_VARIANT

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from faultgraph.models.inputs.registry import Input, register_input
+from faultgraph.models.inputs.signals import magnitudes
 
 
 @register_input("envelope")
@@ -35,8 +36,7 @@ class Envelope(Input):
 
     def forward(self, windows: Tensor) -> Tensor:
         windows = windows - windows.mean(-1, keepdim=True)
-        power = torch.fft.rfft(windows * self.taper, norm="ortho").abs()[..., : self.bins].square()
-        energies = (power @ self.averaging + 1e-6).log() / 2
+        energies = (magnitudes(windows * self.taper).square() @ self.averaging + 1e-6).log() / 2
 
         # A band's bins, moved down to 0 Hz and transformed back, are its analytic signal at a lower rate.
         parts = torch.view_as_real(torch.fft.rfft(windows, norm="ortho"))

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from faultgraph.models.inputs.registry import Input, register_input
-from faultgraph.models.inputs.signals import power
+from faultgraph.models.inputs.signals import SMOOTHED_BINS, highest, power
 
 _FLOOR = 1e-6
 
@@ -56,8 +56,10 @@ class Modulation(Input):
         short = power(torch.fft.rfft(windows * self.taper, norm="ortho"))[..., : self.window_bins]
         own = (short.unflatten(-1, (self.WINDOW_BANDS, -1)).mean(-1) + _FLOOR).log() / 2
 
-        parts = torch.view_as_real(torch.fft.rfft(windows.flatten(-2), norm="ortho"))[..., : self.bins, :]
-        fine = power(torch.view_as_complex(parts)).unflatten(-1, (self.SAMPLE_BANDS, -1, 4)).mean(-1) + _FLOOR
+        spectrum = torch.fft.rfft(windows.flatten(-2), norm="ortho")
+        parts = torch.view_as_real(spectrum)[..., : self.bins, :]
+        fine = power(spectrum, smoothed=True)[..., : self.bins // SMOOTHED_BINS]
+        fine = fine.unflatten(-1, (self.SAMPLE_BANDS, -1)) + _FLOOR
         energy, floor = fine.mean(-1).log(), fine.log().mean(-1)
         # A band's bins, transformed back by themselves, are its analytic signal at a lower rate.
         bands = torch.view_as_complex(parts.unflatten(-2, (self.ENVELOPE_BANDS, -1)))
@@ -88,7 +90,7 @@ class Modulation(Input):
         steps = centred.shape[-1]
         shifted = F.pad(centred, (0, self.LAGS - 1)).unfold(-1, steps, 1)
         correlation = 4 * (shifted * centred.unsqueeze(-2)).mean(-1)
-        peaks = lines.topk(self.PEAK_RANKS[-1] + 1).values.index_select(-1, self.ranks)
+        peaks = highest(lines, self.PEAK_RANKS[-1] + 1).index_select(-1, self.ranks)
         return [spectrum, correlation, 2 * (peaks + 0.1).log() - 3]
 
 

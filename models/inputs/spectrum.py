@@ -1,9 +1,9 @@
 """The `fft` input."""
 
-import torch
 from torch import Tensor
 
 from faultgraph.models.inputs.registry import Input, register_input
+from faultgraph.models.inputs.signals import magnitudes
 
 
 @register_input("fft")
@@ -17,4 +17,4 @@ class Spectrum(Input):
         self.width = window // 2
 
     def forward(self, windows: Tensor) -> Tensor:
-        return torch.fft.rfft(windows, norm="ortho").abs()[..., : self.width]
+        return magnitudes(windows)
