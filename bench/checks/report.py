@@ -14,6 +14,7 @@ from torch import nn
 from faultgraph.bench.checks.faults import CHECKS, Fault, edges
 from faultgraph.bench.checks.methods import METHOD_CHECKS, CheckedMethod
 from faultgraph.bench.checks.subject import CheckedModel
+from faultgraph.bench.hardware.threads import share_busy_cores
 from faultgraph.bench.study.options import parse
 from faultgraph.datasets.splits import Protocol
 from faultgraph.models.catalogue.registry import create_model, find_model
@@ -72,6 +73,7 @@ def run_checks(model: str | ModelSpec | Callable[..., Any], /, **settings: Any) 
     `input`, `window`, `nodes`, `channels` (a count), `sensors` and `scaling`. Where a name is several of
     these, it is the first. A method that is given in place of the model trains a small `gcn`.
     """
+    share_busy_cores()
     spec = None if model in list_methods() else find_model(model)
     kind: type[Method] | None
     if spec is None or (isinstance(spec.builder, type) and issubclass(spec.builder, Method)):

@@ -26,6 +26,7 @@ from faultgraph.bench.deploy.files import (
 from faultgraph.bench.deploy.printing import confidence_text
 from faultgraph.bench.errors import UsageError
 from faultgraph.bench.files import require_writable
+from faultgraph.bench.hardware.threads import share_busy_cores
 from faultgraph.datasets.arrays import as_samples
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.memory import release_pages
@@ -57,6 +58,7 @@ def diagnose(
 
 
 def diagnose_each(recordings: Any, stated: dict[str, Any], out: Location | None) -> Iterator[BearingAnswer]:
+    share_busy_cores()
     analyst = _Analyst(None if out is None else Path(out).expanduser())
     recordings = list(recordings) if isinstance(recordings, Iterator) else recordings
     if _is_array(recordings):

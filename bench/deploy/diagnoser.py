@@ -27,6 +27,7 @@ from faultgraph.bench.deploy.files import (
 )
 from faultgraph.bench.deploy.stream import batches
 from faultgraph.bench.errors import UsageError
+from faultgraph.bench.hardware.threads import share_busy_cores
 from faultgraph.bench.training.inference import CPU, predict
 from faultgraph.bench.training.step import per_sample
 from faultgraph.datasets.arrays import as_samples
@@ -52,6 +53,7 @@ class Diagnoser:
     """
 
     def __init__(self, card: Card, network: Network | None, familiarity: Familiarity) -> None:
+        share_busy_cores()
         self.card, self.familiarity = card, familiarity
         self.network = None if network is None else network.to(CPU).eval()
         self.features = card.inputs.features().eval()

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from faultgraph.bench.hardware.devices import synchronize
 from faultgraph.bench.hardware.memory import free_bytes
+from faultgraph.bench.hardware.threads import share_busy_cores
 from faultgraph.bench.training.progress import note_progress
 from faultgraph.datasets.corruptions import Corruption
 from faultgraph.datasets.dataset import Dataset
@@ -106,6 +107,7 @@ def prepare(
     variants: Variants | None = None,
 ) -> Prepared:
     """The features of samples, on `device` if they fit. Each is treated alone, so nothing here is fitted."""
+    share_busy_cores()
     drawn = None
     if variants:
         samples, drawn = samples[variants.rows(len(samples))], (variants.recipe.augmentation, variants.seed)
