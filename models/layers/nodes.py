@@ -32,7 +32,7 @@ class NodeNorm(nn.BatchNorm1d):
 
     def with_means(self, graph: Graph, x: Tensor) -> tuple[Tensor, Tensor]:
         """The result of a call, and its `mean_nodes`."""
-        if self._fits_kernel(x):
+        if self._fits_kernel(x) and not (self._forward_hooks or self._forward_pre_hooks):  # they need a call
             return self._fused(x, averages=True)
         x = self(x)
         return x, mean_nodes(graph, x)

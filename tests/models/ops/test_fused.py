@@ -104,6 +104,13 @@ def test_threads_change_no_bit(name, monkeypatch):
     assert all(map(torch.equal, *results))
 
 
+def test_hooks_see_the_norm():
+    model, seen = create_model("gcn", 8, 3, hidden=4), []
+    model.blocks[0].norm.register_forward_hook(lambda layer, inputs, output: seen.append(output.shape))
+    model(torch.randn(2, 10, 8))
+    assert seen == [(2, 10, 4)]
+
+
 def test_nan_shows_in_the_result():
     x, adjacency, vector = torch.ones(1, 4, 2), torch.ones(1, 4, 4), torch.ones(1, 1, 2)
     assert fused.keep_best(x, torch.tensor([[1, 2, torch.nan, 0]]), adjacency, 1)[0].isnan().all()
