@@ -21,13 +21,13 @@ from faultgraph.bench.study.config import StudyConfig
 from faultgraph.bench.study.plan import Plan
 
 from .floor import Floor
-from .training import PeerRun
+from .training import Load, PeerRun
 
 PAPER_WIDTHS = {"sa_lgcn": 1024, "gin_st": 64, "gcn": 1024, "gat": 1024, "chebynet": 1024, "gin": 1024}
 CASES = [f"{model}:{width}" for model, paper in PAPER_WIDTHS.items() for width in (128, paper)]
 SEEDS, WIDE = 5, 512
-# Far fewer than a real study's, so that everything ends in about ten minutes on two cores.
-NARROW_EPOCHS, WIDE_EPOCHS = 10, 3
+# Far fewer than a real study's, so that everything ends in four minutes on two cores.
+NARROW_EPOCHS, WIDE_EPOCHS = 10, 2
 ACCURACY_TOLERANCE = 0.02
 
 
@@ -54,9 +54,10 @@ def perform(workers, jobs):
     return time.perf_counter() - started, records
 
 
-def study(workers, contender, runs):
+def study(workers, contender, runs, plain_products=False):
+    perform(workers, [Load(runs[0].fit)] * workers.shared.jobs)
     name = time.time_ns()
-    return perform(workers, [PeerRun(contender, run, name) for run in runs])
+    return perform(workers, [PeerRun(contender, run, name, plain_products) for run in runs])
 
 
 def accuracy(record):
@@ -67,28 +68,27 @@ def accuracy(record):
     return (shares.argmax(1) == labels).mean()
 
 
-def measure(many, one, contenders, runs):
-    """A row of the table, and the study's speed-up."""
-    seconds, accuracies, alone = {}, {}, {}
+def measure(many, one, contenders, runs, is_narrow):
+    """A row of the table, and whether the contenders' accuracies agree."""
+    seconds, accuracies = {}, {}
     for contender in contenders:
         seconds[contender], records = study(many, contender, runs)
         accuracies[contender] = fmean(map(accuracy, records))
-        alone[contender], _ = study(one, contender, runs[:1])
+    pair = "ours", min(contenders[1:], key=seconds.get)
+    alone = [study(one, contender, runs[:1])[0] for contender in pair]
+    plain = [study(many, contender, runs, True)[0] for contender in pair if is_narrow]
     _, [floor] = perform(many, [Floor(runs[0].fit)])
-
-    ratio, alone_ratio = (min(s[peer] for peer in contenders[1:]) / s["ours"] for s in (seconds, alone))
-    over_floor = floor.facts["step"] / floor.facts["floor"]
     row = {
         "Model": runs[0].fit.model,
-        **{f"{name} s": f"{value:.2f}" for name, value in seconds.items()},
-        "Study": f"{ratio:.2f}x",
-        "Alone s": f"{alone['ours']:.2f}",
-        "Alone": f"{alone_ratio:.2f}x",
-        "Step ms": f"{floor.facts['step']:.1f}",
-        "Step / floor": f"{over_floor:.2f}",
+        **{f"{name} s": value for name, value in seconds.items()},
+        "Study": seconds[pair[1]] / seconds["ours"],
+        "Plain products": plain[1] / plain[0] if plain else None,
+        "Alone": alone[1] / alone[0],
+        "Step ms": floor.facts["step"],
+        "Step / floor": floor.facts["step"] / floor.facts["floor"],
         "Accuracy %": " / ".join(f"{100 * value:.1f}" for value in accuracies.values()),
     }
-    return row, ratio, max(accuracies.values()) - min(accuracies.values()) <= ACCURACY_TOLERANCE
+    return row, max(accuracies.values()) - min(accuracies.values()) <= ACCURACY_TOLERANCE
 
 
 def main():
@@ -114,13 +114,17 @@ def main():
             study(many, contender, warm_up)
             study(one, contender, warm_up[:1])
         measured = []
-        for seeds in runs.values():
-            measured.append(measure(many, one, contenders, seeds))
-            print(*measured[-1][0].values(), sep=" | ", file=sys.stderr)
-    rows, ratios, agreed = zip(*measured, strict=True)
+        for name, seeds in runs.items():
+            print(name, file=sys.stderr)
+            measured.append(measure(many, one, contenders, seeds, int(name.split()[1]) < WIDE))
+    rows, agreed = zip(*measured, strict=True)
 
-    print(tabulate(rows, "keys", "github", disable_numparse=True))
-    print(f"\nGeometric mean of the studies: {geometric_mean(ratios):.2f}x the better peer.")
+    print(tabulate(rows, "keys", "github", floatfmt=".2f"), "\n")
+    for kind, is_narrow in [("narrow", True), ("wide", False)]:
+        chosen = [row for row in rows if bool(row["Plain products"]) == is_narrow]
+        for column in ["Study", "Plain products"]:
+            if ratios := [row[column] for row in chosen if row[column]]:
+                print(f"{column}, {kind} models: {geometric_mean(ratios):.2f}x (geometric mean)")
     sys.exit(int(not all(agreed)))
 
 

@@ -16,15 +16,17 @@ from faultgraph.bench.results.records import Record
 from faultgraph.bench.timing import take_turns
 from faultgraph.bench.training import inputs
 from faultgraph.bench.training.batches import Batches
+from faultgraph.bench.training.fit import Fit
 from faultgraph.bench.training.inputs import prepare
 from faultgraph.bench.training.run import Run
-from faultgraph.models.ops import products
+from faultgraph.models.ops import fused, products
 from faultgraph.models.ops.reference import knn_graph
 
 from . import networks, with_dgl, with_pyg
 
 LIBRARIES = {"pyg": with_pyg, "dgl": with_dgl}
 EVALUATION_BATCH = 128
+SUITS = fused.suits
 
 _graphs = {}
 _study = None
@@ -59,8 +61,23 @@ class PeerRun:
         if self.contender == "ours":
             with patch.object(products, "WORTHWHILE", products.WORTHWHILE and not self.plain_products):
                 return self.run.perform(context)
-        with through_onednn(not self.plain_products and onednn_is_faster()):
+        # The parts that the peers share with us then run as their formulas in plain torch.
+        with (
+            through_onednn(not self.plain_products and onednn_is_faster()),
+            patch.object(fused, "suits", lambda *_: False),
+        ):
             return train_and_test(LIBRARIES[self.contender], self.run, context)
+
+
+@dataclass(frozen=True)
+class Load:
+    """A job that does nothing, so that a worker has loaded the model's code before the clock starts."""
+
+    fit: Fit
+    key: str = "load"
+
+    def perform(self, context):
+        return Record({})
 
 
 @contextmanager
@@ -106,7 +123,8 @@ def train_and_test(library, run, context):
 
     def graphs_of(samples):
         if (key := samples.ids(context.dataset).tobytes()) not in _graphs:
-            x = prepare(context.dataset, samples, fit.inputs, device).x
+            with patch.object(fused, "suits", SUITS):  # but they get our features
+                x = prepare(context.dataset, samples, fit.inputs, device).x
             y = torch.from_numpy(samples.labels(context.dataset)).to(x.device)
             _graphs[key] = build_graphs(library, name, x, y, ours.graph_builder.k)
         return _graphs[key]
