@@ -40,7 +40,9 @@ class Registry(Generic[Entry]):
     def add(self, name: str, entry: Entry, definition: Callable[..., Any]) -> None:
         """Register `entry`, which stands for the class or function `definition`."""
         known = self._entries if definition.__module__.startswith(self.package) else self.entries
-        origin = source_file(definition), definition.__qualname__
+        # Each cell of a notebook has a file name of its own.
+        file = Path("__main__") if definition.__module__ == "__main__" else source_file(definition)
+        origin = file, definition.__qualname__
         # The same definition may run twice: a notebook cell, or a file after an edit.
         if name in known and self._origins[name] != origin:
             raise ModelError(

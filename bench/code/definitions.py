@@ -59,8 +59,8 @@ class Definition(Generic[Value]):
 
     def files(self) -> list[Path]:
         """The user's files that another machine needs: the source, and what it reads from beside itself."""
-        read = (Path(name) for name, digest in self.reads().items() if digest)
-        return [*self.code.files, *(path for path in read if path.is_absolute())]
+        present: list[str] = [name for name, digest in self.reads().items() if digest]
+        return [*self.code.files, *filter(Path.is_absolute, map(Path, present))]
 
     def packed(self) -> Self:
         """Itself without `value`, which may not be importable where it is sent."""

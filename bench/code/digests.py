@@ -22,6 +22,7 @@ import xxhash
 
 from faultgraph.bench.code.syntax import Import, Statement, parse_source, sees_subclasses
 from faultgraph.models.catalogue.opened_files import LIBRARY_FOLDERS, file_digest
+from faultgraph.models.catalogue.registry import find_model, list_models
 from faultgraph.models.errors import ModelError
 from faultgraph.models.registry import source_file
 
@@ -75,7 +76,11 @@ def code_of(definition: Any, *roots: tuple[Path, str]) -> Code:
                 f"{definition.__name__} uses a variable that cannot be compared between runs ({error}). "
                 "Make that inside it, or give it as file.py:Name."
             ) from None
-    reached = _reach(values.roots)
+    reached, built = _reach(values.roots), set[str]()
+    while names := sorted(_built_by_name(reached, values.strings) - built):
+        built.update(names)
+        values.dump([find_model(name).builder for name in names])
+        reached = _reach(values.roots)
     theirs = {file: statements for file, statements in reached.items() if not is_ours(file)}
     parts = sorted(_text(file, statements) for file, statements in reached.items() if statements)
     parts += [text for file in sorted(theirs) if (text := _outdated_text(file, theirs[file]))]
@@ -137,6 +142,15 @@ def _mentions(file: Path, statement: Statement) -> Iterator[str]:
 
 def _text(file: Path, statements: set[Statement]) -> str:
     return "".join(each.text for each in parse_source(file.read_bytes()).statements if each in statements)
+
+
+def _built_by_name(reached: dict[Path, set[Statement]], strings: set[str]) -> set[str]:
+    """The user's other models that this code may build by their registered names, which no import shows."""
+    theirs = [each for file in reached if not is_ours(file) for each in reached[file]]
+    words = strings.union(*(each.strings | each.names | each.attributes for each in theirs))
+    if not words & {"create_model", "find_model"}:
+        return set()
+    return {name for name in words.intersection(list_models()) if not is_ours(find_model(name).file)}
 
 
 def _outdated_text(file: Path, statements: set[Statement]) -> str:
@@ -268,7 +282,12 @@ class _ValuePickler(cloudpickle.Pickler):
             return sorted(map(repr, value))
         if isinstance(value, torch.Tensor) and value.layout is torch.strided:  # its pickle holds an address
             content = value.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy()
-            return [str(value.dtype), *value.shape, value.requires_grad, xxhash.xxh3_128_intdigest(content)]
+            return [
+                str(value.dtype),
+                *value.shape,
+                value.requires_grad,
+                xxhash.xxh3_128_intdigest(content.data),
+            ]
         if isinstance(value, property):
             return [value.fget, value.fset]
         if hasattr(type(value), "cache_info"):  # a cached function pickles as its name alone

@@ -36,6 +36,7 @@ class LocalWorkers(Workers):
         self._file.flush()
         self._clocks = np.memmap(self._file.name, np.float64, "r+", shape=(shared.jobs, 2))
         self._pools: dict[int, ProcessPoolExecutor] = {}
+        self._received: dict[int, Future[None]] = {}
         self._slots: dict[Future[Any], int] = {}
         for slot in range(shared.jobs):
             self._pool(slot)
@@ -46,7 +47,12 @@ class LocalWorkers(Workers):
     def submit(self, job: Job) -> Future[Any]:
         slot = min(set(range(self.capacity())) - set(self._slots.values()))
         try:
-            future = self._pool(slot).submit(worker.perform, self.study, job)
+            pool = self._pool(slot)
+            if isinstance(self._received[slot].exception(), FileNotFoundError):
+                self._send(
+                    slot
+                )  # another command has dropped recordings from the cache; they now go by value
+            future = pool.submit(worker.perform, self.study, job)
         except BrokenProcessPool:  # it died while idle, which is no fault of this job
             self._end(slot)
             future = self._pool(slot).submit(worker.perform, self.study, job)
@@ -81,11 +87,14 @@ class LocalWorkers(Workers):
 
     def _pool(self, slot: int) -> ProcessPoolExecutor:
         if slot not in self._pools:
-            pool = self._pools[slot] = start_process()
-            # This pickler sends cached recordings as paths, so that all workers map the same memory.
-            shared = ForkingPickler.dumps(replace(self.shared, device=self._devices[slot]))
-            pool.submit(_receive, self.study, bytes(shared), self._file.name, slot)
+            self._pools[slot] = start_process()
+            self._send(slot)
         return self._pools[slot]
+
+    def _send(self, slot: int) -> None:
+        # This pickler sends cached recordings as paths, so that all workers map the same memory.
+        shared = bytes(ForkingPickler.dumps(replace(self.shared, device=self._devices[slot])))
+        self._received[slot] = self._pools[slot].submit(_receive, self.study, shared, self._file.name, slot)
 
 
 def _cause_of_death(error: BrokenProcessPool) -> str:

@@ -115,8 +115,10 @@ def test_whatever_the_model_can_run_counts(tmp_path, old, new):
         "class One(Base): size = {}\ndef Net(in_features, num_classes): return KINDS[0]()",
         "register_model(lambda in_features, num_classes: {}, name='Net')",
         "def make(size): return lambda in_features, num_classes: size\nregister_model('Net')(make({}))",
+        "from faultgraph.models import create_model\n@register_model('inner')\ndef other(a, b): return {}\n"
+        "def Net(in_features, num_classes): return create_model('inner', in_features, num_classes)",
     ],
-    ids=["a computed name", "a table of subclasses", "a registered lambda", "a registered closure"],
+    ids=["a computed name", "a table of subclasses", "a registered lambda", "a registered closure", "a name"],
 )
 def test_code_that_no_name_leads_to_counts(tmp_path, monkeypatch, source):
     from faultgraph.models.catalogue.registry import _models
@@ -198,3 +200,17 @@ def test_a_library_on_the_path_is_not_taken_for_the_users_code(tmp_path, monkeyp
         "net.py",
         "near.py",
     ]
+
+
+def test_an_edited_cell_of_a_notebook_registers_its_model_again(monkeypatch):
+    from faultgraph.models.catalogue.registry import _models
+
+    monkeypatch.setattr(_models, "_entries", dict(_models.entries))
+    notebook, digests = {"__name__": "__main__"}, set()
+    for cell in "12":
+        source = (
+            f"from faultgraph.models import register_model\n@register_model\ndef cell(a, b): return {cell}"
+        )
+        exec(compile(source, f"{cell}.py", "exec"), notebook)
+        digests.add(load_model("cell").code.digest)
+    assert len(digests) == 2

@@ -1,6 +1,7 @@
 """Real processes: local workers, a loopback Dask cluster, and studies that are killed halfway."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -127,6 +128,17 @@ def net(in_features, num_classes):
     names, models = ["filed", "scripted"], {"mlp": {"hidden": 8}, f"{tmp_path / 'net.py'}:net": {}}
     asked = Study(tones, models, conditions="slow", input=names, corruptions=names, **tiny)
     assert run(asked, tmp_path / "out", jobs=1, report=False)["status"].tolist() == ["ok"] * 12
+
+
+def test_a_study_outlives_a_cache_that_is_cleared_while_its_workers_start(tones, tiny, tmp_path, monkeypatch):
+    def clear_then_perform(self, jobs, alone=False):
+        shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+        return workers.Workers.perform(self, jobs, alone)
+
+    monkeypatch.setenv("FAULTGRAPH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(local.LocalWorkers, "perform", clear_then_perform)
+    asked = Study(tones, "mlp", conditions="slow", hidden=8, **tiny)
+    assert run(asked, tmp_path / "out", jobs=1, report=False)["status"].tolist() == ["ok"]
 
 
 def test_a_hung_run_is_named_and_stopped_at_the_time_limit(study, home, tmp_path, monkeypatch, caplog):
