@@ -249,7 +249,8 @@ def test_a_cluster_loses_a_worker_and_no_run(study, home, expected, tmp_path, mo
             noisy = Study.load(study).override(snr=0)
             times = run(noisy, tmp_path / "noisy", scheduler=dask.scheduler_address, report=False)["train_s"]
     finally:
-        (home / "hidden").rename(home / "code")
+        if (home / "hidden").exists():
+            (home / "hidden").rename(home / "code")
     assert not (home / "traps" / "die").exists()
     assert table["status"].tolist() == ["ok"] * 8
     assert not (tmp_path / "out" / "history").exists()
