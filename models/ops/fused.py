@@ -158,7 +158,7 @@ class Attend(torch.autograd.Function):
     def backward(ctx: Any, *given: Tensor) -> tuple:
         values, sender, _, adjacency, _ = saved = ctx.saved_tensors
         if torch.is_grad_enabled():
-            return *_by_formula(ctx, lambda *inputs: (Attend.formula(*inputs, adjacency),), 3, *given), None
+            return *_by_formula(ctx, lambda x, a, b: (Attend.formula(x, a, b, adjacency),), 3, *given), None
         found, by_graph = torch.empty_like(values), values.new_empty(2, len(values), *sender.shape)
         native.run_dense("attend_backward", (*ctx.call, *saved), given[0].contiguous(), found, by_graph)
         return found, *by_graph.sum(1), None

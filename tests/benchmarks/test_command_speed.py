@@ -192,7 +192,7 @@ def time_studies(table, scale):
 
 def time_data(table, scale):
     """The command is `inspect`, which takes each of these steps among others. Python takes the step alone."""
-    record("files", scale, 120_000)
+    record("files", scale, 121_000)  # not the study's files, whose result is in the cache
     files = load_dataset("files")
     table.add("Copy guard: 40 files", table.both("inspect files", lambda _: shared_signals(files)))
 
