@@ -17,9 +17,13 @@ class NodeNorm(nn.BatchNorm1d):
         super().__init__(features)
         self.relu = relu
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, means: list[Tensor] | None = None) -> Tensor:
+        """If the kernel runs, it adds each graph's mean to any list of `means`."""
         if self._fits_kernel(x):
-            return self._fused(x, averages=False)[0]
+            x, mean = self._fused(x, averages=means is not None)
+            if means is not None:
+                means.append(mean)
+            return x
         rows = x.flatten(0, -2)
         if self.training and rows.shape[0] == 1:  # a lone node has no variance of its own
             rows = nn.functional.batch_norm(
@@ -32,10 +36,9 @@ class NodeNorm(nn.BatchNorm1d):
 
     def with_means(self, graph: Graph, x: Tensor) -> tuple[Tensor, Tensor]:
         """The result of a call, and its `mean_nodes`."""
-        if self._fits_kernel(x) and not (self._forward_hooks or self._forward_pre_hooks):  # they need a call
-            return self._fused(x, averages=True)
-        x = self(x)
-        return x, mean_nodes(graph, x)
+        means: list[Tensor] = []
+        x = self(x, means=None if self._forward_hooks else means)  # a hook may change the result
+        return x, means[0] if means else mean_nodes(graph, x)
 
     def _fits_kernel(self, x: Tensor) -> bool:
         tensors = x, self.weight, self.bias, self.running_mean, self.running_var
