@@ -246,6 +246,8 @@ def test_a_cluster_loses_a_worker_and_no_run(study, home, expected, tmp_path, mo
         with distributed.LocalCluster(local_directory=tmp_path / "dask", **options) as dask:
             table = run(study, tmp_path / "out", scheduler=dask.scheduler_address, report=False, fresh=True)
             (home / "hidden").rename(home / "code")
+            # A checkpoint is served only while the file that its model read is there.
+            monkeypatch.setattr(cluster.ClusterWorkers, "__init__", register)
             noisy = Study.load(study).override(snr=0)
             times = run(noisy, tmp_path / "noisy", scheduler=dask.scheduler_address, report=False)["train_s"]
     finally:
