@@ -72,7 +72,8 @@ class Runner:
     def __init__(self, study: Study, out: str | Path, resources: Resources, fresh: bool = False) -> None:
         self.resources, self.fresh, self.store = resources, fresh, Store(out)
         self.checkpoints = Checkpoints(resources.threads)
-        self.plan = Plan(StudyConfig(study), torch.device(resources.devices()[0]), resources.threads)
+        device = torch.device(resources.devices()[0])  # a wrong one is refused before any data is loaded
+        self.plan = Plan(StudyConfig(study), device, resources.threads)
         self.runs, self.status = self.plan.runs(), rows.RunStatus()
         _, threads = resources.share(len(self.runs))
         machine = resources.scheduler or describe_environment(self.plan.device)["hardware"]

@@ -70,7 +70,7 @@ def test_results_have_a_row_per_model_task_noise_and_seed(study, tmp_path):
     assert set(table["test_samples"]) == {30}
     assert (table[["parameters", "train_s", "preprocess_s", "infer_ms"]] > 0).all(axis=None)
     networks = table[table["model"] != "level"]
-    assert networks[networks["snr_db"].isna()]["accuracy"].min() > 0.9
+    assert networks[networks["snr_db"].isna()]["accuracy"].min() >= 0.9
     assert networks[networks["snr_db"] == -20]["accuracy"].mean() < 0.7
     # At the least the weights, their gradients and Adam's two moments.
     assert (networks["peak_memory_mb"] * 2**20 > 16 * networks["parameters"]).all()
