@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from faultgraph.bench.files import write_atomically
+from faultgraph.bench.errors import UsageError
+from faultgraph.bench.files import read_document, require_writable, write_atomically
 
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -37,6 +38,19 @@ class Profile(BaseModel):
         return {
             one.case: one.samples_ms for one in self.timings if one.contender == contender and one.samples_ms
         }
+
+
+def require_free(folder: Path, kind: str, *others: str) -> None:
+    """Refuses a folder that cannot take a profile, or in which it would replace a file of the user's."""
+    require_writable(folder)
+    try:
+        read_document(folder / f"{kind}.json", Profile, cure="")
+    except UsageError:
+        if taken := [name for name in [f"{kind}.json", *others] if (folder / name).exists()]:
+            raise UsageError(
+                f"{folder / taken[0]} is no part of a profile, and would be replaced. "
+                "Move it, or choose another --out."
+            ) from None
 
 
 def write_profile(

@@ -7,9 +7,9 @@ import pandas as pd
 from rich.console import Console
 
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.files import require_writable
 from faultgraph.bench.hardware.devices import use_device
 from faultgraph.bench.profiling.conditions import conditions, describe
+from faultgraph.bench.profiling.document import require_free
 from faultgraph.bench.profiling.kernel import cases, report
 from faultgraph.bench.profiling.kernel.measure import Profiler, require_room
 
@@ -43,7 +43,7 @@ def profile_kernel(
         raise UsageError("--once times nothing, so --out would stay empty; drop one of them.")
     require_room(timed, hardware)
     if out:
-        require_writable(Path(out))
+        require_free(Path(out), "kernel", "kernel.md", "kernel.png")
 
     show = Console(quiet=not progress, highlight=False).out
     profiler = Profiler(hardware, selection.contenders)

@@ -10,10 +10,9 @@ import torch
 from rich.console import Console
 
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.files import require_writable
 from faultgraph.bench.hardware.devices import use_device
 from faultgraph.bench.profiling.conditions import conditions, describe
-from faultgraph.bench.profiling.document import write_profile
+from faultgraph.bench.profiling.document import require_free, write_profile
 from faultgraph.bench.profiling.networks import report
 from faultgraph.bench.profiling.networks.measure import measure, write_trace
 from faultgraph.bench.profiling.networks.subjects import ProfiledModel, find_subjects
@@ -59,7 +58,7 @@ def profile_models(
         with _explaining_errors(subject):
             require_room(subject, sizes[-1], hardware)
     if folder:
-        require_writable(folder)
+        require_free(folder, "models", "trace.json")
 
     show, rows = Console(quiet=not progress, highlight=False).out, []
     with conditions(hardware, threads) as environment, fast_products():

@@ -124,3 +124,12 @@ def test_a_machine_without_an_idle_core_is_called_out(cli, monkeypatch, busy_per
         "profile", "models", "--models", "mlp", "--batch", "1", "--threads", "1", *SMALL
     )
     assert (status, "Only 0.1 cores are idle" in messages, "idle" in messages) == (0, warned, warned)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [("models", "models.json"), ("models", "trace.json"), ("kernel", "kernel.png")]
+)
+def test_a_users_file_is_never_replaced(cli, tmp_path, kind, name):
+    (tmp_path / name).write_text("mine")
+    status, _, messages = cli("profile", kind, "--out", tmp_path)
+    assert (status, name in messages, (tmp_path / name).read_text()) == (2, True, "mine")
