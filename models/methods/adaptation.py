@@ -9,6 +9,9 @@ from faultgraph.models.adapter.network import Network
 from faultgraph.models.methods.base import Batch, Method, Needs, TrainingData
 from faultgraph.models.methods.batch_norm import use_target_statistics
 
+# The share of the training that only learns the classes. Adapting earlier often matches them up wrongly.
+WARM_UP = 0.25
+
 
 class Adaptation(Method):
     """A method that matches the sources to the target or, without unlabelled data, to each other.
@@ -39,8 +42,8 @@ class Adaptation(Method):
 
 
 def ramp(progress: Tensor) -> Tensor:
-    """From 0 to 1, as 2 / (1 + exp(-10 p)) - 1 (Ganin et al. 2016), so that the classes are learned first."""
-    return (5 * progress).tanh()
+    """0 during the warm-up, then towards 1 as 2 / (1 + exp(-10 p)) - 1 (Ganin et al. 2016)."""
+    return (5 * (progress - WARM_UP).clamp_min(0)).tanh()
 
 
 def mean_distance(products: Tensor, present: Tensor) -> Tensor:

@@ -17,7 +17,9 @@ class Mmd(Adaptation):
     The kernel is a sum of five Gaussians exp(-d^2 / s), with s from 1/4 to 4 times the batch's mean d^2.
     """
 
-    def __init__(self, num_domains: int, num_unlabelled: int, weight: Annotated[float, Ge(0)] = 1.0) -> None:
+    recipe = Adaptation.recipe | {"epochs": 10}
+
+    def __init__(self, num_domains: int, num_unlabelled: int, weight: Annotated[float, Ge(0)] = 0.3) -> None:
         super().__init__(num_domains, num_unlabelled, weight)
 
     def loss(self, batch: Batch) -> Tensor:

@@ -8,7 +8,7 @@ from annotated_types import Ge, Gt, Lt
 from torch import Tensor
 
 from faultgraph.models.adapter.network import Network
-from faultgraph.models.methods.adaptation import Adaptation
+from faultgraph.models.methods.adaptation import WARM_UP, Adaptation
 from faultgraph.models.methods.base import Batch, TrainingData
 from faultgraph.models.methods.batch_norm import use_target_statistics
 from faultgraph.models.methods.registry import register_method
@@ -16,8 +16,6 @@ from faultgraph.models.ops import knn_graph
 
 # Of each side in the graph, which is dense. A larger side gives another part of itself in each epoch.
 MAX_SAMPLES = 1024
-# The share of the training that passes first. Labels from an untrained network would confirm themselves.
-WARM_UP = 0.25
 
 
 @register_method("propagate")

@@ -16,8 +16,8 @@ from faultgraph.models.methods.base import Unlabelled
 from faultgraph.models.methods.propagate import spread_labels
 from faultgraph.models.methods.registry import build_method, find_method
 
-WIDTH, CLASSES, DOMAINS, PROGRESS = 5, 3, 4, 0.3
-RAMP = 2 / (1 + np.exp(-10 * PROGRESS)) - 1
+WIDTH, CLASSES, DOMAINS, PROGRESS = 5, 3, 4, 0.4
+RAMP = 2 / (1 + np.exp(-10 * (PROGRESS - 0.25))) - 1
 
 
 def case(name, domains, target, seed=0):
