@@ -25,6 +25,7 @@ from faultgraph.models.adapter.network import Network
 from faultgraph.models.bearings.diagnosis import CLASSES, BearingDiagnosis, diagnose_signal, shipped_network
 from faultgraph.models.inputs.orders import analyse
 from faultgraph.models.networks.envelope_rule import EnvelopeRule, RuleSettings
+from faultgraph.models.ops.products import fast_products
 
 SAMPLE_TURNS, SEEDS = 30, 3
 RIGS = ("cwru", "mfpt_subset", "SpectraQuest", "cwru_fan_end", "self-built")
@@ -145,6 +146,9 @@ if __name__ == "__main__":
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the simulated features")
     arguments, data = parser.parse_args(), Path(os.environ["FAULTGRAPH_DATA"])
     torch.set_num_threads(1)
+    files = list(read_files())
+    for text in (file_table(files), ims_table(data / "ims_test2"), field_table(data / "mfpt_field")):
+        print(text, end="\n\n", flush=True)
     models = {
         "The shipped model": [of_network(shipped_network())],
         "`envelope_rule`": [EnvelopeRule(RuleSettings.threshold).verdicts],
@@ -156,7 +160,6 @@ if __name__ == "__main__":
             ("without edges", "order_lgcn", {"graph": "none"}),
             ("as `mlp`", "mlp", {"hidden": 64, "layers": 2}),
         ]:
-            models[name] = [of_network(train(x, y, model, settings, seed)) for seed in range(SEEDS)]
-    files = list(read_files())
-    print(sample_table(files, models, arguments.keep), end="\n\n", flush=True)
-    print(file_table(files), ims_table(data / "ims_test2"), field_table(data / "mfpt_field"), sep="\n\n")
+            with fast_products():
+                models[name] = [of_network(train(x, y, model, settings, seed)) for seed in range(SEEDS)]
+    print(sample_table(files, models, arguments.keep))

@@ -104,7 +104,7 @@ class Machine:
         at = self.turns[0] + at / order
         at = at[(at > self.turns[0]) & (at < self.turns[-1])]
         sizes = rng.lognormal(0, self._between(0.03, 0.7), len(at))
-        sizes *= np.resize(rng.lognormal(0, self._between(0.03, 0.5), strikers), len(at))
+        sizes *= np.resize(rng.lognormal(0, self._between(0.05, 1.2), strikers), len(at))
         return impulses(np.searchsorted(self.turns, at), sizes, self.length)
 
     def _load_zone(self, order: float) -> Wave:
@@ -124,8 +124,8 @@ class Machine:
             (0.5, 1, 0.3),
             (0.3, rng.integers(2, 13), 0.3),
             (0.3, self.cage * rng.integers(1, 3), 0.2),
-            (0.4, self.outer, 0.2),
-            (0.15, self.outer * 2, 0.06),
+            (0.4, self.outer, 0.3),
+            (0.2, self.outer * 2, 0.08),
             (0.15, self.inner, 0.08),
         ):
             if self._chance(chance):
@@ -194,8 +194,8 @@ class Machine:
         """The response to a force, `decibels` over `others` in the eighth of the range that is best."""
         response = path * fft.rfft(force.astype(np.float32), norm="ortho")
         own, rest = (np.abs(each[: len(each) // 8 * 8]).reshape(8, -1) ** 2 for each in (response, others))
-        # Ringing that lasts until the next of `order` impacts a turn fills the gap, and does not count.
-        shifted = np.roll(path, round(order * self.total_turns)).conj()
+        # Ringing that fills the gaps between `order` impacts a turn hides them, and does not count.
+        shifted = np.roll(path, round(1.5 * order * self.total_turns)).conj()
         overlap, whole = (
             each[: own.size].reshape(8, -1).sum(1) for each in (path * shifted, np.abs(path) ** 2)
         )
