@@ -1,6 +1,7 @@
 """Random machines with random bearings: the set `sim_bearing`, and samples that join a training."""
 
 import tempfile
+from collections.abc import Callable
 
 import numpy as np
 
@@ -43,6 +44,7 @@ def random_bearings(
     seed: int,
     classes: tuple[str, ...] = CLASSES,
     channels: int = 1,
+    on_progress: Callable[[], None] = lambda: None,
 ) -> Dataset:
     """`count` machines, each with one recording of `length` points, going round `classes`.
 
@@ -56,6 +58,7 @@ def random_bearings(
         samples = map_new_array(file, (count, channels, length), np.float32)
     recordings = []
     for index, signals in enumerate(samples):
+        on_progress()
         rng, place = generator("random bearing", seed, index), index % len(classes)
         geometry = random_geometry(rng)
         bearing = parse_bearing(geometry)

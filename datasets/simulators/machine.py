@@ -35,7 +35,7 @@ class Machine:
         self.inner = (bearing.bpfi + bearing.bpfo * (1 - cage)) * error
         self.ball = 2 * bearing.bsf * (1 + rng.normal(-0.002, 0.007))
         self.elements = round(bearing.bpfo + bearing.bpfi)
-        self.structure = self._resonances(rng.integers(2, 7))
+        self.structure = self._resonances(2, 6)
         tilt = (1 + self.hertz / self._between(100, 5000)) ** np.float32(rng.uniform(-1.2, 0.3))
         self.noise_floor = self._between(0.01, 0.7) * tilt / tilt.mean() * np.exp(0.5 * self._across(9))
         self.cutoff = self._between(0.3, 0.9) if self._chance(0.2) else 0.95  # of the Nyquist frequency
@@ -110,7 +110,8 @@ class Machine:
     def _load_zone(self, order: float) -> Wave:
         """Stribeck's load on a point that passes the zone `order` times a turn. Preload widens the zone."""
         extent = self._between(0.2, 4)
-        return np.maximum(1 - (1 - self._cycle(order)) / (2 * extent), 0) ** 1.5 + self._between(0.003, 0.2)
+        load = np.maximum(1 - (1 - self._cycle(order)) / (2 * extent), 0) ** 1.5
+        return (load + self._between(0.003, 0.2)).astype(np.float32)
 
     def _rolling(self) -> Spectrum:
         """The noise of rolling and flow. It swells with the shaft, cage, blades, and each passing element."""
@@ -122,8 +123,8 @@ class Machine:
         )
         for chance, order, depth in (
             (0.5, 1, 0.3),
-            (0.3, rng.integers(2, 13), 0.3),
-            (0.3, self.cage * rng.integers(1, 3), 0.2),
+            (0.3, int(rng.integers(2, 13)), 0.3),
+            (0.3, self.cage * int(rng.integers(1, 3)), 0.2),
             (0.4, self.outer, 0.3),
             (0.2, self.outer * 2, 0.08),
             (0.15, self.inner, 0.08),
@@ -136,7 +137,7 @@ class Machine:
         """The forces that are no defect of this bearing, each with its level in dB and its path."""
         rng, found = self.rng, []
         if self._chance(0.4):  # looseness, a rub, a coupling or a gear tooth, in step with the shaft
-            knocks = self._strikes(rng.choice([1, 1, 1, 2, 3, rng.integers(4, 13)]), 3e-4)
+            knocks = self._strikes(rng.choice([1, 1, 1, 2, 3, int(rng.integers(4, 13))]), 3e-4)
             found.append((knocks, rng.uniform(-18, 6), self._path()))
         if self._chance(0.3):  # a belt, another shaft or another bearing
             order = self._between(0.2, 25)
@@ -214,14 +215,14 @@ class Machine:
     def _path(self) -> Spectrum:
         """From an impact to the sensor: the way that noise takes, or local modes."""
         shared = self._chance(0.5)
-        modes = self.structure + self.noise_floor if shared else self._resonances(self.rng.integers(1, 5))
+        modes = self.structure + self.noise_floor if shared else self._resonances(1, 4)
         # A soft impact lacks treble.
         return modes / (1 + (self.hertz / np.float32(self._between(0.15, 5) * self.rate / 2)) ** 2)
 
-    def _resonances(self, count: int) -> Spectrum:
+    def _resonances(self, fewest: int, most: int) -> Spectrum:
         rng, response = self.rng, np.zeros(len(self.hertz), np.complex64)
         top = min(0.47 * self.rate, 30_000)
-        for _ in range(count):
+        for _ in range(rng.integers(fewest, most + 1)):
             ratio = self.hertz / np.float32(self._between(min(max(500, 25 * self.speed), top / 3), top))
             damping = np.complex64(2j * self._between(0.01, 0.12)) * ratio
             response += (

@@ -84,7 +84,8 @@ def diagnose_signal(
 ) -> BearingDiagnosis:
     """Diagnose one channel, which is read forwards a stretch at a time. `usable` can leave stretches out."""
     orders, network = np.array(fault_orders, float), shipped_network()
-    rows, speeds, clearest = [], [], {}
+    rows, speeds = [], []
+    clearest: dict[int, tuple[float, OrderAnalysis]] = {}
     for part in filter(usable, stretches(len(signal), sample_rate, speed_rpm, orders)):
         points = torch.tensor(np.ascontiguousarray(signal[part], np.float64))
         analysis = analyse(points, len(points) / sample_rate * speed_rpm / 60, orders)
