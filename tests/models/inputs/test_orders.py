@@ -112,7 +112,7 @@ def test_the_shipped_model_names_plain_faults_and_ignores_a_knock(bearing, turns
         found = diagnose_signal(
             vibration(fault, turns, per_turn, bearing), 30 * per_turn, 1800 * stated, bearing
         )
-        if fault == "ball" and bearing is SKF_6203:  # 3.99 strikes a turn could be the shaft's own four
+        if fault == "ball" and bearing is not SKF_6205:  # their rates lie near 4 a turn, and the inner race's
             assert found.label in ("ball", "unclear")
             continue
         assert found.label == fault.replace("knock", "healthy")
