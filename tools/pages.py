@@ -1,7 +1,7 @@
 """Writes the figures of docs/leaderboard.md, docs/papers.md and docs/robust.md from stored results.
 
 python tools/pages.py leaderboard LEADERBOARD
-python tools/pages.py papers SA_PAPER SA_LOADS GIN_PAPER GIN_LOADS LONG_PAPER LONG_LOADS
+python tools/pages.py papers GEARBOX SIMULATED_PUMP PUMP LOADS
 python tools/pages.py robust CWRU_TRANSFER SIMULATED_SPEEDS
 
 Each argument is a result folder. A page keeps its prose, and gets new text between its marks.
@@ -9,19 +9,26 @@ Each argument is a result folder. A page keeps its prose, and gets new text betw
 
 import re
 import sys
-from math import isnan
+from collections.abc import Sequence
+from math import isnan, log
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from faultgraph.bench import StudyResults
 from faultgraph.bench.results.grouping import grouped
-from faultgraph.bench.statistics import Difference, holm_verdicts, paired_difference, summarise
+from faultgraph.bench.results.store import Store
+from faultgraph.bench.statistics import (
+    NOT_ENOUGH_EVIDENCE,
+    Difference,
+    holm_verdicts,
+    paired_difference,
+    summarise,
+)
 from faultgraph.bench.tables.plain import to_markdown
 from faultgraph.bench.tables.table import table_of
 
 DOCS = Path(__file__).parents[1] / "docs"
 CLEAN, NOISY = {"corruption": ""}, {"corruption": "white"}
-PROTOCOLS = ["Papers' protocol", "Across loads"]
 ABLATIONS = {
     "no_edges": "The graph's edges",
     "no_features": "The robust input, for fft",
@@ -32,45 +39,10 @@ ABLATIONS = {
 REPLACEMENTS = {"robust_mlp": "The network, for mlp", "robust_wdcnn": "Input and network, for wdcnn"}
 
 
-class Claim(NamedTuple):
-    """In `study`, the rows that `better` selects should beat those of `worse` by `paper` points."""
-
-    text: str
-    paper: str
-    study: str
-    better: dict[str, str]
-    worse: dict[str, str]
-
-
-def _sa_lgcn(text: str, paper: str, other: str) -> list[Claim]:
-    return [
-        Claim(
-            f"{text}, {name} input",
-            gain,
-            "sa",
-            *({"model": m, "input": name.lower()} for m in ("sa_lgcn", other)),
-        )
-        for name, gain in [("time", paper), ("FFT", "")]
-    ]
-
-
-def _gin_st(text: str, paper: str, study: str, scope: dict[str, str], **worse: str) -> Claim:
-    return Claim(text, paper, study, scope | {"model": "gin_st", "input": "fft"}, scope | worse)
-
-
-CLAIMS = [
-    *_sa_lgcn("Legendre over Chebyshev", "+5.1", "cheb_sagpool"),
-    *_sa_lgcn("Self-attention over Top-K", "+2.9", "lgcn_topk"),
-    *_sa_lgcn("SA-LGCN over the CNN", "+13.0", "cnn"),
-    *_sa_lgcn("SA-LGCN over no graph", "", "mlp"),
-    _gin_st("Weighted over unweighted edges", "+5.1", "long", CLEAN, model="uwg_gin_st"),
-    _gin_st("Attention readout over plain GIN", "+7.5", "long", CLEAN, model="wg_gin"),
-    _gin_st("FFT over time input", "a plot", "gin", CLEAN, model="gin_st", input="time"),
-    _gin_st("GIN-ST over the CNN", "+4.5", "gin", CLEAN, model="cnn"),
-    _gin_st("GIN-ST over no graph", "", "long", CLEAN, model="mlp"),
-    _gin_st("Under noise, GIN-ST over GIN", "a plot", "long", NOISY, model="gin"),
-    _gin_st("Under noise, GIN-ST over the CNN", "a plot", "gin", NOISY, model="cnn"),
-]
+# The rivals of each paper's model, with the points by which the paper puts it ahead of them.
+SA_LGCN_LEADS = {"cheb_sagpool": "+5.1", "lgcn_topk": "+2.9", "mlp": ""}
+GIN_ST_LEADS = {"uwg_gin_st": "+5.1", "wg_gin": "+7.5", "mlp": ""}
+CONVERGED = 0.1
 
 
 def leaderboard(results: StudyResults) -> dict[str, str]:
@@ -101,33 +73,40 @@ def leaderboard(results: StudyResults) -> dict[str, str]:
     return parts | {"ablation": table(["Taken away", "Change, clean", "Change, under noise"], lines)}
 
 
-def papers(*studies: StudyResults) -> dict[str, str]:
-    stored = {"sa": studies[:2], "gin": studies[2:4], "long": studies[4:]}
-    changes = [difference(results, c.better, c.worse) for c in CLAIMS for results in stored[c.study]]
-    cells = judged(changes, "HOLDS", "REVERSED")
-    epochs = {study: pair[0].manifest.rows[0].settings["epochs"] for study, pair in stored.items()}
-    lines = [[c.text, c.paper, epochs[c.study], *cells[2 * i : 2 * i + 2]] for i, c in enumerate(CLAIMS)]
-    parts = {"method": method(*studies), "claims": table(["Claim", "Paper", "Epochs", *PROTOCOLS], lines)}
-    inputs, noise = {"time": {"input": "time"}, "FFT": {"input": "fft"}}, {"clean": CLEAN, "noise": NOISY}
-    return parts | {
-        name: accuracies(pair, inputs if name == "sa" else noise) for name, pair in stored.items()
+def papers(gearbox: StudyResults, *others: StudyResults) -> dict[str, str]:
+    return {
+        "sa": trial("sa_lgcn", SA_LGCN_LEADS, [gearbox]),
+        "gin": trial("gin_st", GIN_ST_LEADS, others),
+        "method": method(gearbox, *others),
     }
 
 
-def accuracies(pair: tuple[StudyResults, ...], scopes: dict[str, dict[str, str]]) -> str:
-    manifest = pair[0].manifest
-    lines = [
-        [
-            f"{contender}{'' if manifest.models[contender.model].faithful else ' (stand-in)'}",
-            *(
-                score(results, **scope, **contender._asdict())
-                for results in pair
-                for scope in scopes.values()
-            ),
-        ]
-        for contender in grouped(manifest.rows, lambda row: row.contender)
-    ]
-    return table(["Model", *(f"{protocol}, {name}" for protocol in PROTOCOLS for name in scopes)], lines)
+def trial(model: str, leads: dict[str, str], studies: Sequence[StudyResults]) -> str:
+    """The model's accuracy in each scenario and its lead over each rival, judged if both have converged."""
+    lines, fair = [["The paper's", "", *leads.values()]], {}
+    for results in studies:
+        for data, input, snr_db in grouped(results.manifest.rows, lambda r: (r.dataset, r.input, r.snr_db)):
+            scope = {"dataset": data, "input": input, "snr_db": snr_db}
+            noise = "" if snr_db is None else f", {snr_db:g} dB"
+            lines.append([f"{data}, {input}{noise}", score(results, **scope, model=model)])
+            for rival in leads:
+                change = difference(results, scope | {"model": model}, scope | {"model": rival})
+                if converged(results, select(results, **scope, model=[model, rival])):
+                    fair[len(lines) - 1, len(lines[-1])] = change
+                lines[-1].append(f"{100 * change.difference:+.1f}: untested")
+    for (line, place), cell in zip(fair, judged(list(fair.values()), "HOLDS", "REVERSED"), strict=True):
+        lines[line][place] = cell.removesuffix(f": {NOT_ENOUGH_EVIDENCE}")
+    return table(["Data", model, *(f"Over {rival}" for rival in leads)], lines)
+
+
+def converged(results: StudyResults, rows: list[int]) -> bool:
+    """Whether every run's training loss, over its last tenth, is below `CONVERGED` times that of chance."""
+    for row in (results.manifest.rows[number] for number in rows):
+        chance = log(len(results.manifest.datasets[row.dataset].classes))
+        curves = [Store(results.folder).load(key).arrays["curve/train_loss"] for key in row.runs]
+        if not curves or any(c[-max(len(c) // 10, 1) :].mean() > CONVERGED * chance for c in curves):
+            return False
+    return True
 
 
 def robust(real: StudyResults, rig: StudyResults) -> dict[str, str]:
@@ -193,7 +172,7 @@ def method(*studies: StudyResults) -> str:
     commands = "\n".join(results.manifest.command for results in studies)
     return (
         f"```console\n{commands}\n```\n\n{seeds} seeds, on {hardware.get('gpu') or hardware['cpu']} "
-        f"({hardware['cores']} cores) with torch {versions['torch']}. Brackets hold "
+        f"with torch {versions['torch']}. Brackets hold "
         "[95% intervals](statistics.md)."
     )
 

@@ -4,7 +4,10 @@ import re
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from faultgraph.bench.results.store import Store
 
 ROOT = Path(__file__).parents[2]
 TOOL = runpy.run_path(str(ROOT / "tools/pages.py"))
@@ -12,13 +15,9 @@ TOOL = runpy.run_path(str(ROOT / "tools/pages.py"))
 
 @pytest.fixture
 def study(make_results):
-    def make(accuracies, swept=False, **options):
-        """With `swept`, the noisy rows stand for the time input."""
+    def make(accuracies, **options):
         results = make_results(accuracies, seeds=2, **{"snrs": [None, -4]} | options)
         results.manifest.environment["versions"]["torch"] = "2"
-        for row in results.manifest.rows:
-            row.settings = {"epochs": 30}
-            row.swept = {"input": "time" if row.variant == "input=time" or (swept and row.snr_db) else "fft"}
         return results
 
     return make
@@ -37,14 +36,24 @@ def test_the_leaderboard_gives_intervals_units_and_verdicts(study):
     assert re.search(r"Noise in training .* not enough evidence \| +-70.0 .*: WORSE", parts["ablation"])
 
 
-def test_the_papers_and_robust_pages_get_every_part(study):
-    sa = study({"sa_lgcn": 1.0} | dict.fromkeys(["cheb_sagpool", "lgcn_topk", "cnn", "mlp"], 0.3), swept=True)
-    rivals = dict.fromkeys(["uwg_gin_st", "wg_gin", "cnn", "mlp", "gin"], 1.0)
-    gin = study({("gin_st", "input=fft"): 0.3, ("gin_st", "input=time"): 0.3} | rivals)
-    parts = TOOL["papers"](sa, sa, gin, gin, gin, gin)
+def test_a_claim_is_judged_only_where_every_run_has_converged(study):
+    def trained(accuracies):
+        results = study(accuracies, recordings_per_class=25, snrs=[None])
+        store = Store(results.folder)
+        for row in results.manifest.rows:
+            record, stuck = store.load(row.runs[0]), row.model == "mlp" and row.seed == 1
+            record.arrays["curve/train_loss"] = np.geomspace(1.4, 0.2 if stuck else 0.01, 20)
+            store.save(row.runs[0], record)
+        return results
+
+    sa = trained({"sa_lgcn": 1.0, "cheb_sagpool": 0.3, "lgcn_topk": 1.0, "mlp": 0.3})
+    gin = trained({"gin_st": 0.3, "uwg_gin_st": 0.3, "wg_gin": 1.0, "mlp": 1.0})
+    parts = TOOL["papers"](sa, gin)
     assert set(parts) == marks("papers")
-    assert re.search(r"FFT over time input .* \+0.0 ", parts["claims"])
-    assert re.search(r"SA-LGCN over the CNN, time input .* \+70.0 ", parts["claims"])
-    assert re.search(r"GIN-ST over the CNN .* -70.0 ", parts["claims"])
+    assert re.search(r"\+70.0 \(.*\): HOLDS \| +\+0.0 \([^:]*\) +\| +\+70.0: untested", parts["sa"])
+    assert re.search(r"-70.0 \(.*\): REVERSED \| +-70.0: untested", parts["gin"])
+
+
+def test_the_robust_page_gets_every_part(study):
     loads = study({"robust_lgcn": 0.9}, tasks=[("0hp", "2hp"), ("2hp", "0hp")])
     assert set(TOOL["robust"](loads, loads)) == marks("robust")
