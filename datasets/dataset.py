@@ -27,7 +27,7 @@ class Recording:
 class LabelledRecording:
     """A recording in a data set: finite float32 `[channels, time]` at the set's rate, often memory-mapped.
 
-    `digest` identifies the values of `samples`, wherever they are stored. `original_rate` is the rate of
+    `digest` identifies the recorded values and any filter, in any file. `original_rate` is the rate of
     recording, and `original` is the signal at that rate if `samples` has been filtered. `speed_rpm`,
     `bearing_type` and `rig` are as they were given, and are checked when used. `subclass` is the class
     that the recording had before classes were merged.

@@ -22,6 +22,8 @@ RATE_TOLERANCE = 1e-4
 DRIFT_TOLERANCE = 5e-3
 MAX_RATIO = 10_000
 
+# Raised with any change to the filters, since a filtered recording is known by its source and this number.
+VERSION = 1
 # As shares of the Nyquist frequency: the band that is kept, and where nothing is left.
 PASS_BAND, STOP_BAND = 0.8, 0.88
 # How many points each filter reaches either way. The second's stop band lies below float32's rounding.

@@ -251,17 +251,17 @@ def _band_limited(recording: LabelledRecording, target: float, use_cache: bool) 
     original = recording.samples if recording.original is None else recording.original
     rate = recording.original_rate or target
     rate = target if resampling.same_clock(rate, target) else rate
+    source = (
+        recording.digest if recording.original is None else cache.joint_digest(cache.row_digests(original))
+    )
+    # Not of the filtered values, whose last bits differ between platforms. Ids and noise follow the digest.
+    digest = cache.joint_digest([source, f"{rate:.9g} to {target:.9g} Hz, filter {resampling.VERSION}"])
     if use_cache:
-        digest = recording.digest if recording.original is None else cache.row_digests(original)
-        stored = cache.cached(
-            ("resampled", digest, rate, target), lambda: (resampling.resample(original, rate, target), {})
-        )
-        samples, digests = stored.samples, stored.row_digests
+        samples = cache.cached((digest,), lambda: (resampling.resample(original, rate, target), {})).samples
     else:
         samples = resampling.resample(original, rate, target)
         samples.flags.writeable = False
-        digests = cache.row_digests(samples)
-    return replace(recording, samples=samples, digest=cache.joint_digest(digests), original=original)
+    return replace(recording, samples=samples, digest=digest, original=original)
 
 
 def _channel_names(read: dict[Entry, cache.Stored]) -> list[str]:
