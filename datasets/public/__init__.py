@@ -12,6 +12,7 @@ from faultgraph.datasets.memory import cache_folder
 from faultgraph.datasets.names import choose_conditions, listing, natural_key
 from faultgraph.datasets.public import bearings, download, machines
 from faultgraph.datasets.public.description import Fields, PublicSet, PublicTask
+from faultgraph.datasets.public.origins import Origins, is_one_of, read_origins
 from faultgraph.datasets.readers.request import Channel, Request
 from faultgraph.datasets.sources.assembly import assemble
 from faultgraph.datasets.sources.entry import Entry
@@ -58,7 +59,7 @@ def load_public(
     conditions = conditions if conditions is None or isinstance(conditions, str) else list(conditions)
     chosen = _choose_channels(known, channels)
 
-    folder, files = _obtain(known, task, conditions, name)
+    folder, files = _obtain(known, task, conditions, chosen, name)
     if known.parts:
         parts = ((path, known.fields_of(path.as_posix(), part)) for path, _ in files for part in known.parts)
         files = [(path, fields) for path, fields in parts if fields]
@@ -142,71 +143,100 @@ def _is_known_bad(known: PublicSet, entry: Entry) -> bool:
 
 
 def _obtain(
-    known: PublicSet, task: PublicTask, conditions: Iterable[str] | None, name: str
+    known: PublicSet, task: PublicTask, conditions: Iterable[str] | None, channels: tuple[str, ...], name: str
 ) -> tuple[Path, list[tuple[Path, Fields]]]:
     """The set's folder and files: the user's own copy, or else the cache's, completed by download."""
+    origins = read_origins(known.name)
     root = os.environ.get("FAULTGRAPH_DATA")
     own = Path(root).expanduser() / known.name if root else None
-    if own is not None and (files := _find_files(known, own)):
+    if own is not None and (files := _find_files(known, origins, own)):
         _warn_if_incomplete(known, own, files)
         return own, files
 
     folder = cache_folder() / "downloads" / known.name
-    files = _find_files(known, folder)
+    files = _find_files(known, origins, folder)
     where = f"{own} or {folder}" if own else f"{folder}, or in $FAULTGRAPH_DATA/{known.name}"
     cure = (
         f"Get it from {known.homepage}, and put its {known.file_count} files "
         f"(such as {known.example}) in {where}."
     )
-    if len(files) < known.file_count and (missing := _missing(known, task, conditions, name, folder, files)):
+    needed = _needed(known, task, conditions, name, origins)
+    if missing := _missing(known, needed, channels, folder, files):
         try:
             download.download(known, missing, folder)
         except DataError as error:
-            raise DataError(f"{known.name} is not on this machine, and {error}. {cure}") from error
-        files = _find_files(known, folder)
+            state = "incomplete" if files else "not"
+            raise DataError(f"{known.name} is {state} on this machine, and {error}. {cure}") from error
+        files = _find_files(known, origins, folder)
     if not files:
         raise DataError(f"{known.name} is not on this machine. {cure}")
-    if known.base_url is None:
+    if not origins:
         _warn_if_incomplete(known, folder, files)
     return folder, files
 
 
+def _needed(
+    known: PublicSet, task: PublicTask, conditions: Iterable[str] | None, name: str, origins: Origins
+) -> Origins:
+    """The files of this task and these conditions, or else the set's archives."""
+    recordings = [
+        (file, task.condition.format_map(fields))
+        for file in origins
+        for part in known.parts or [None]
+        if (fields := known.fields_of(file, part)) and task.includes(fields)
+    ]
+    if not recordings:
+        return {file: copies for file, copies in origins.items() if file.endswith(download.ARCHIVES)}
+    kept = choose_conditions((condition for _, condition in recordings), conditions, name)
+    return {file: origins[file] for file, condition in recordings if condition in kept}
+
+
 def _missing(
     known: PublicSet,
-    task: PublicTask,
-    conditions: Iterable[str] | None,
-    name: str,
+    needed: Origins,
+    channels: tuple[str, ...],
     folder: Path,
     files: list[tuple[Path, Fields]],
-) -> list[str]:
-    """What must still be downloaded for this task and these conditions."""
-    offered = {file: known.fields_of(file) for file in download.checksums(known)}
-    archives = [
-        file for file, fields in offered.items() if fields is None and not download.is_fetched(file, folder)
-    ]
-    wanted = {file: fields for file, fields in offered.items() if fields and task.includes(fields)}
-    if not wanted:
-        return archives
-    kept = choose_conditions(
-        (task.condition.format_map(fields) for fields in wanted.values()), conditions, name
-    )
-    present = [fields for _, fields in files]
-    return [
-        file
-        for file, fields in wanted.items()
-        if task.condition.format_map(fields) in kept and fields not in present
-    ]
+) -> Origins:
+    """What must still be downloaded, each with those of its copies that have the channels."""
+    present = {tuple(fields.items()): path for path, fields in files}
+
+    def is_missing(file: str) -> bool:
+        if (fields := known.fields_of(file)) is None:
+            return len(files) < known.file_count and not download.is_unpacked(file, folder)
+        path = present.get(tuple(fields.items()))
+        return path is None or is_one_of(path, [copy for copy in needed[file] if not copy.has(channels)])
+
+    return {
+        file: [copy for copy in needed[file] if copy.has(channels)] for file in filter(is_missing, needed)
+    }
 
 
-def _find_files(known: PublicSet, folder: Path) -> list[tuple[Path, Fields]]:
-    """In the natural order of their names, whichever subfolders hold them."""
-    found: dict[object, tuple[Path, Fields]] = {}
+def _find_files(known: PublicSet, origins: Origins, folder: Path) -> list[tuple[Path, Fields]]:
+    """The set's files in the natural order of their names, whichever subfolders hold them."""
+    found: dict[object, tuple[str, Path, Fields]] = {}
     for path in files_below(folder, SEARCH_DEPTH) if folder.is_dir() else ():
-        if (fields := known.fields_of(path.relative_to(folder).as_posix())) is not None:
-            first, _ = found.setdefault(tuple(fields.items()), (path, fields))
+        name = path.relative_to(folder).as_posix()
+        if known.fields_of(name) is None:
+            name = _name_by_content(path, origins) or name
+        if (fields := known.fields_of(name)) is not None:
+            _, first, _ = found.setdefault(tuple(fields.items()), (Path(name).name, path, fields))
             if first != path:
                 log.warning("Skipped %s, which is a second copy of %s.", path, first)
-    return sorted(found.values(), key=lambda pair: natural_key(pair[0].name))
+    # Equal names go by their fields, so that the folders above them cannot change the order.
+    ordered = sorted(found.values(), key=lambda one: [*map(natural_key, [one[0], *one[2].values()])])
+    return [(path, fields) for _, path, fields in ordered]
+
+
+def _name_by_content(path: Path, origins: Origins) -> str | None:
+    """The set's name for a file that a mirror calls otherwise.
+
+    The mirror's name alone would not do: `Normal_2.mat` is CWRU's record 98 in one and 99 in another.
+    """
+    for name, copies in origins.items():
+        if is_one_of(path, [copy for copy in copies if copy.file_name.lower() == path.name.lower()]):
+            return name
+    return None
 
 
 def _warn_if_incomplete(known: PublicSet, folder: Path, files: list[tuple[Path, Fields]]) -> None:

@@ -52,7 +52,10 @@ CWRU = PublicSet(
     example="105.mat",
     file_count=40,
     # Record 99 also holds the arrays of record 98, and some records hold theirs under another number.
-    channels={end: f"X{{record}}_{end}_time|X*_{end}_time" for end in ("DE", "FE", "BA")},
+    # The pinned copies of 98 and 100 hold the drive end alone, as `x`.
+    channels={
+        end: f"X{{record}}_{end}_time|X*_{end}_time" + "|x" * (end == "DE") for end in ("DE", "FE", "BA")
+    },
     default_channels=("DE",),
     derive=lambda fields: _cwru("DE", int(fields["record"])),
     default_task=PublicTask(specimen="{bearing}"),
@@ -68,7 +71,6 @@ CWRU = PublicSet(
     speed_rpm="{rpm}",
     bearing_type="6205",
     rig="cwru",
-    base_url="https://engineering.case.edu/sites/default/files/",
     seen_real_files=True,
 )
 
@@ -114,7 +116,6 @@ HIT_SM = PublicSet(
     | {"fault": fault_task(PublicTask(condition="{rig}_{rpm}rpm"))},
     speed_rpm="{rpm}",
     bearing_type="6205",
-    base_url="https://raw.githubusercontent.com/hitwzc/Bearing-datasets/12e46cd1b4a40f396c2bd6e245be5bafe18b1989/",
     seen_real_files=True,
 )
 
@@ -207,7 +208,6 @@ PADERBORN = PublicSet(
     speed_rpm="{rpm}",
     bearing_type="6203",
     known_bad={"N15_M01_F10_KA08_2.mat": "it is corrupt in the official archive"},
-    base_url="https://groups.uni-paderborn.de/kat/BearingDataCenter/",
 )
 
 JNU = PublicSet(
@@ -229,7 +229,6 @@ JNU = PublicSet(
     default_task=PublicTask(condition="{rpm}rpm"),
     tasks={"fault": fault_task(PublicTask(condition="{rpm}rpm"))},
     speed_rpm="{rpm}",
-    base_url="https://raw.githubusercontent.com/ClarkGableWang/JNU-Bearing-Dataset/main/",
 )
 
 MFPT = PublicSet(
@@ -254,7 +253,6 @@ MFPT = PublicSet(
     speed_rpm="1500",
     bearing_type="elements=8,diameter=0.235,pitch=1.245,angle=0",
     rig="mfpt",
-    base_url="https://web.archive.org/web/20250505045128id_/https://www.mfpt.org/wp-content/uploads/2020/02/",
     seen_real_files=True,
 )
 
@@ -270,5 +268,4 @@ MFPT_SUBSET = replace(
         dict.fromkeys(["label", "place"], fields["fault"] or "healthy")
         | {"variable": "0" if fields["text"] else "bearing.gs"}
     ),
-    base_url=None,
 )

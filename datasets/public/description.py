@@ -47,8 +47,8 @@ class PublicSet:
     `pattern` fits the end of a file's path in any letter case, and its groups are the file's fields.
     `derive` adds fields that follow from those, or returns None for a file that is no part of the set. The
     rate comes from `channel_rates`, a `rate` field, `sample_rate` or the file, in that order. `channels` maps
-    the names that users give to templates for the names or indices inside the files. What
-    `checksums/NAME.txt` lists is downloaded from `base_url`.
+    the names that users give to templates for the names or indices inside the files. The set
+    downloads if it has a list `checksums/NAME.txt`, whose format `origins.py` describes.
     """
 
     name: str
@@ -75,7 +75,6 @@ class PublicSet:
     speed_rpm: str = ""  # a template
     bearing_type: str | None = None
     rig: str | None = None  # by default the set's name
-    base_url: str | None = None
     seen_real_files: bool = False
 
     def fields_of(self, path: str, part: Fields | None = None) -> Fields | None:

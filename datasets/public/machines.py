@@ -70,7 +70,6 @@ SEU = PublicSet(
         "fault": fault_task(PublicTask(where={"part": "bearing"})),
     },
     speed_rpm="{rpm}",
-    base_url="https://raw.githubusercontent.com/cathysiyu/Mechanical-datasets/master/gearbox/",
 )
 
 XJTU_GEARBOX = PublicSet(

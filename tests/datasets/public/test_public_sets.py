@@ -1,5 +1,7 @@
 """Each public set on synthetic files that follow its description, and the real sets where present."""
 
+import shutil
+
 import numpy as np
 import pytest
 from scipy.io import loadmat, savemat
@@ -7,6 +9,7 @@ from scipy.signal import hilbert
 
 from faultgraph.datasets import DataError, list_datasets, load_dataset, parse_bearing
 from faultgraph.datasets.public import PUBLIC_SETS, download
+from faultgraph.datasets.public.origins import read_origins
 
 BEARING_SETS = ["cwru_fan_end", "hit_sm", "mfpt_subset", "ims_test2"]
 TABLE = np.random.default_rng(0).normal(size=(64, 13)).round(4)
@@ -49,6 +52,16 @@ def test_cwru_chooses_the_variable_by_record_number(place):
 
     place("cwru/171.mat", {"X170_DE_time": np.ones(100), "X173_DE_time": np.ones(100)})
     with pytest.raises(DataError, match=r"171.mat: .*X170_DE_time, X173_DE_time"):
+        load_dataset("cwru")
+
+
+def test_a_lone_cwru_array_is_the_drive_end_and_no_other_channel(place):
+    place("cwru/98.mat", {"x": TABLE[:, 0]})
+    assert_columns(load_dataset("cwru"), [0])
+    with pytest.raises(DataError, match="has no channel"):
+        load_dataset("cwru", channels="FE")
+    place("cwru/98.mat", {"X098_FE_time": TABLE[:, 0]})
+    with pytest.raises(DataError, match="has no channel"):
         load_dataset("cwru")
 
 
@@ -158,6 +171,22 @@ def test_mfpt(place):
     assert [recording.length for recording in dataset.recordings] == [32, 64]
 
 
+def test_mfpt_subset_is_the_same_from_the_publishers_folders_and_from_mathworks(place, tmp_path):
+    def load(files, **more):
+        for column, (folder, name) in enumerate(files):
+            bearing = {"gs": TABLE[:, column], "sr": 48828}
+            place(f"mfpt_subset/{folder}/{name}.mat", {"bearing": bearing, **more})
+        dataset = load_dataset("mfpt_subset")
+        shutil.rmtree(tmp_path / "mfpt_subset")
+        return dataset
+
+    names = ["InnerRaceFault_vload_1", "InnerRaceFault_vload_7", "OuterRaceFault_vload_1", "baseline_1"]
+    published = load(zip(["4 - Inner", "4 - Inner", "3 - Outer", "1 - Baseline"], names, strict=True))
+    copied = load(zip(["train_data", "test_data", "train_data", "train_data"], names, strict=True), BPFO=81.1)
+    assert published.fingerprint == copied.fingerprint
+    np.testing.assert_array_equal([r.samples[0] for r in copied.recordings], TABLE.T[:3].astype(np.float32))
+
+
 def test_hit_sm_reads_any_variable_and_is_one_rig(place):
     place("hit_sm/Self-built dataset/Normal_600.mat", {"VarName6": TABLE[:, 0]})
     place("hit_sm/SpectraQuest MFS dataset/OR5_1200.mat", {"z20_1": TABLE[:, 0]})
@@ -171,6 +200,13 @@ def test_hit_sm_reads_any_variable_and_is_one_rig(place):
     assert_columns(dataset, [0])
 
 
+def test_the_folders_above_the_files_do_not_change_their_order(place):
+    place("hit_sm/b/Self-built dataset/IR2_600.mat", {"x": TABLE[:, 0]})
+    place("hit_sm/a/SpectraQuest MFS dataset/IR2_600.mat", {"x": TABLE[:, 1]})
+    conditions = [recording.condition for recording in load_dataset("hit_sm").recordings]
+    assert conditions == ["self_built_600rpm", "spectraquest_600rpm"]
+
+
 def test_ims_has_a_recording_for_each_bearing(place):
     for name in ("2004.02.15.21.02.39", "2004.02.15.21.52.39", "2004.02.16.07.52.39"):
         place(f"ims_test2/{name}", rows(TABLE[:, :4], "\t"))
@@ -181,9 +217,12 @@ def test_ims_has_a_recording_for_each_bearing(place):
     )
 
 
-def test_gearbox_broken_tooth_as_the_official_text_files(place):
+def test_gearbox_broken_tooth_as_official_text_and_as_csv(place):
     place("gearbox_broken_tooth/Healthy Data/h30hz10.txt", rows(TABLE[:, :4], "\t", "\t"))
-    assert_columns(load_dataset("gearbox_broken_tooth"), [0, 1, 2, 3])
+    place("gearbox_broken_tooth/h30hz0.csv", "a1,a2,a3,a4\n" + rows(TABLE[:, :4], ","))
+    dataset = load_dataset("gearbox_broken_tooth")
+    assert [recording.condition for recording in dataset.recordings] == ["load0", "load10"]
+    assert_columns(dataset, [0, 1, 2, 3])
 
 
 @pytest.mark.parametrize("known", PUBLIC_SETS.values(), ids=PUBLIC_SETS)
@@ -194,7 +233,7 @@ def test_an_absent_set_says_where_to_get_it_and_where_to_put_it(place, tmp_path,
         part in str(caught.value) for part in (known.homepage, known.example, str(tmp_path / known.name))
     )
     assert known.fields_of(known.example) is not None
-    files = [name for name in download.checksums(known) if not name.endswith(download.ARCHIVES)]
+    files = [name for name in read_origins(known.name) if not name.endswith(download.ARCHIVES)]
     assert len([name for name in files if known.fields_of(name)]) == (known.file_count if files else 0)
 
 
