@@ -74,6 +74,7 @@ CWRU = PublicSet(
     seen_real_files=True,
 )
 
+# The three positions of an outer-race fault are taken to be one bearing, turned.
 CWRU_FAN_END = replace(
     CWRU,
     name="cwru_fan_end",
@@ -93,7 +94,8 @@ def _hit_sm(fields: Fields) -> Fields:
     return {"label": label, "place": PLACES[label.rstrip("258")], "rig": fields["rig"].replace("-", "_")}
 
 
-# Its two rigs may have shared bearings, so they count as one rig, and a class as one specimen.
+# Its two rigs may have shared bearings, so they count as one rig, and a class as one specimen. The publisher
+# names the 6205 for the SpectraQuest rig only, and the other's fault lines fit it.
 HIT_SM = PublicSet(
     name="hit_sm",
     summary="Harbin Institute of Technology bearings: 7 classes, 3 speeds on each of 2 rigs, 51.2 kHz",
@@ -144,7 +146,7 @@ IMS_TEST2 = PublicSet(
     file_count=197,
     channels={"vibration": "{column}"},
     default_channels=("vibration",),
-    sample_rate=20480,
+    sample_rate=20480,  # the publisher says 20 kHz, but at this rate the fault line fits the geometry
     parts=tuple({"part": f"bearing{column + 1}", "column": str(column)} for column in range(4)),
     derive=_ims,
     default_task=PublicTask(specimen="{part}"),

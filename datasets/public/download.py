@@ -11,6 +11,8 @@ from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from tqdm import tqdm  # type: ignore[import-untyped]
+
 from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.public.description import PublicSet
 from faultgraph.datasets.public.origins import Origin, Origins, is_one_of
@@ -39,7 +41,6 @@ def is_unpacked(name: str, folder: Path) -> bool:
 def download(known: PublicSet, files: Origins, folder: Path) -> None:
     """Downloads `files` into `folder`. A file, or an archive's folder, appears only once it is verified."""
     from filelock import FileLock
-    from tqdm import tqdm
 
     if os.environ.get("FAULTGRAPH_OFFLINE", "0") not in ("", "0"):
         raise DataError("FAULTGRAPH_OFFLINE forbids downloading it")
@@ -69,21 +70,20 @@ def download(known: PublicSet, files: Origins, folder: Path) -> None:
 
 def _fetch_any(target: Path, copies: list[Origin], unreachable: set[str]) -> None:
     """Fetches the first copy that can be had. `unreachable` gathers the hosts not to wait for again."""
-    failures, cause = [], None
+    failures = []
     # Such hosts go last rather than not at all, since they may be back when the others fail.
     for copy in sorted(copies, key=lambda copy: urlsplit(copy.url).netloc in unreachable):
         try:
             return _fetch(target, copy)
         except UnreachableError as error:
             unreachable.add(host := urlsplit(copy.url).netloc)
-            failure, cause = f"{host} cannot be reached ({error})", error
+            failures.append(f"{host} cannot be reached ({error})")
         except OSError as error:
-            failure, cause = f"fetching {copy.url} failed ({_cause(error)})", error
+            failures.append(f"fetching {copy.url} failed ({_cause(error)})")
         # Last, because requests' errors for a bad proxy or address are of both kinds.
-        except ValueError as error:
-            failure, cause = f"what came from {copy.url} has a wrong checksum and was deleted", error
-        failures.append(failure)
-    raise DataError(", and ".join(failures)) from cause
+        except ValueError:
+            failures.append(f"what came from {copy.url} has a wrong checksum and was deleted")
+    raise DataError(", and ".join(failures))
 
 
 def _fetch(target: Path, copy: Origin) -> None:
@@ -99,7 +99,6 @@ def _transfer(name: str, url: str, output: str, fetcher: object) -> None:
     """One try at a file: pooch's downloader, but without retries for a missing network or file."""
     import pooch
     import requests
-    from tqdm import tqdm
     from urllib3.exceptions import MaxRetryError
 
     # pooch sets the real total, but takes a bar without one for no bar.
