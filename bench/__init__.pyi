@@ -16,3 +16,4 @@ from .results.study_results import StudyResults as StudyResults
 from .results.study_results import load_results as load_results
 from .runner import run as run
 from .study.study import Study as Study
+from .suite_runner import benchmark as benchmark

@@ -13,7 +13,6 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
 from faultgraph.bench.code.definitions import is_current
-from faultgraph.bench.errors import UsageError
 from faultgraph.bench.execution.resources import Resources
 from faultgraph.bench.execution.worker import Failure
 from faultgraph.bench.execution.workers import Finished, Workers
@@ -67,13 +66,16 @@ def run(
 
 
 class Runner:
-    """A planned study and its result folder."""
+    """A planned study and its result folder. `tables` names the files of results that it will write."""
+
+    lenient = False
 
     def __init__(self, study: Study, out: str | Path, resources: Resources, fresh: bool = False) -> None:
         self.resources, self.fresh, self.store = resources, fresh, Store(out)
         self.checkpoints = Checkpoints(resources.threads)
         device = torch.device(resources.devices()[0])  # a wrong one is refused before any data is loaded
-        self.plan = Plan(StudyConfig(study), device, resources.threads)
+        self.plan = Plan(StudyConfig(study), device, resources.threads, self.lenient)
+        self.tables = ["results.csv", *["search.csv"] * bool(self.plan.config.scope.search)]
         self.runs, self.status = self.plan.runs(), rows.RunStatus()
         _, threads = resources.share(len(self.runs))
         machine = resources.scheduler or describe_environment(self.plan.device)["hardware"]
@@ -97,14 +99,18 @@ class Runner:
         return pd.DataFrame(listed.values())
 
     def complete(self, command: str, console: Console, report: bool = True) -> StudyResults:
-        self.store.require_own(["results.csv", *["search.csv"] * bool(self.plan.config.scope.search)])
+        self.store.require_own(self.tables)
         with self.store.locked():
             missing = self._missing_runs()
             if stored := len(self.runs) - len(missing):
                 log.info("%d of %d runs are already stored in %s.", stored, len(self.runs), self.store.folder)
             if missing or self._missing_costs():
                 with self.resources.workers(self.plan, len(self.runs), len(missing)) as workers:
-                    self._collect(self._perform(workers, missing), len(missing), "Running", console)
+                    seconds = self._probe(workers, [run.fit for run in missing if not self._is_ready(run)])
+                    if self.plan.skipped:
+                        self.runs = self.plan.runs()
+                        missing = self._missing_runs()
+                    self._collect(self._perform(workers, missing, seconds), len(missing), "Running", console)
                     costs = self._missing_costs()
                     self._collect(workers.perform(costs, alone=True), len(costs), "Timing", console)
             if changed := sorted(name for name, digest in self._reads if not is_current({name: digest})):
@@ -132,10 +138,12 @@ class Runner:
         record = None if self.fresh else self.store.find(key)
         return record if record and self.checkpoints.is_valid(key, record) else None
 
-    def _perform(self, workers: Workers, missing: list[Run]) -> Finished:
-        ready = {run.key for run in missing if not self.fresh and self.checkpoints.has(run.key)}
+    def _is_ready(self, run: Run) -> bool:
+        return not self.fresh and self.checkpoints.has(run.key)
+
+    def _perform(self, workers: Workers, missing: list[Run], seconds: dict[str, float]) -> Finished:
+        ready = {run.key for run in missing if self._is_ready(run)}
         untrained = [run for run in missing if run.key not in ready]
-        seconds = self._probe(workers, [run.fit for run in untrained])
         bases = {run.fit.base.key: Run(run.fit.base) for run in untrained if run.fit.base}
         # Before anything trains, so that what is being redone cannot come back if this command stops.
         outdated = {run.key for run in missing if not run.stored}
@@ -186,7 +194,7 @@ class Runner:
         for probe, outcome in workers.perform(Probe(key, fit) for key, fit in largest.items()):
             if isinstance(outcome, Failure):
                 if outcome.impossible:
-                    raise UsageError(f"{probe.fit.model}: {outcome.cause}")
+                    self.plan.skip(probe.fit.model, probe.fit.data, outcome.cause)
                 continue
             seconds[probe.key] = outcome.facts["seconds"]
             if outcome.facts["cpu_only"]:
@@ -253,6 +261,16 @@ class Runner:
         return missing
 
     def _write(self, command: str) -> StudyResults:
+        self.store.save_manifest(self._manifest(command))
+        results = StudyResults(self.store.folder)
+        self.store.save_file("results.csv", csv_bytes(results.table))
+        if self.plan.config.scope.search:
+            self.store.save_file(
+                "search.csv", csv_bytes(pd.DataFrame(rows.search_rows(self.plan, self.status)))
+            )
+        return results
+
+    def _manifest(self, command: str) -> Manifest:
         plan, config, measured = self.plan, self.plan.config, cache(self.store.find)
         found = list(
             rows.rows(plan, self.status, lambda fit: key if measured(key := self._cost_key(fit)) else None)
@@ -265,7 +283,7 @@ class Runner:
         ]
         environment = describe_environment("cpu" if self.resources.scheduler else plan.device)
         del environment["load"]  # each run has its own, and a repeated study must write the same file
-        manifest = Manifest(
+        return Manifest(
             name=config.scope.name,
             study=config.study.describe(),
             command=command,
@@ -277,15 +295,9 @@ class Runner:
             methods={row.method: config.models.methods[row.method].value.summary() for row in found},
             rows=found,
         )
-        self.store.save_manifest(manifest)
-        results = StudyResults(self.store.folder)
-        self.store.save_file("results.csv", csv_bytes(results.table))
-        if config.scope.search:
-            self.store.save_file("search.csv", csv_bytes(pd.DataFrame(rows.search_rows(plan, self.status))))
-        return results
 
 
 def _longest_first(runs: list[Run], lengths: dict[str, float]) -> list[Run]:
     """An order that does not end on one long run. Runs that share features stay together."""
     sharing = groupby(runs, lambda run: (run.fit.task, run.fit.inputs, run.fit.noise))
-    return [run for _, group in sharing for run in sorted(group, key=lambda run: -lengths[run.key])]
+    return [run for _, group in sharing for run in sorted(group, key=lambda run: -lengths.get(run.key, 0))]

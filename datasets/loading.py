@@ -101,7 +101,7 @@ def _load_files(
     folder = path.resolve() if path.is_dir() else path.resolve().parent
     name = folder.name if path.is_dir() or path.stem.lower() == "manifest" else path.stem
     manifest = find_manifest(path) if path.is_dir() else path
-    files = recordings_below(path) if path.is_dir() else [path]
+    files = recordings_below(path, manifest) if path.is_dir() else [path]
     all_loose = not path.is_dir() or (manifest is None and all(file.parent == path for file in files))
     if files and all_loose and path.stem.lower() != "manifest" and all(map(is_window_table, files)):
         choose_conditions(["all"], conditions, name)

@@ -1,9 +1,8 @@
-"""Print the tables of docs/bearings.md: python tools/measure_bearings.py [--ablations] [--keep DIR]
+"""Write the shipped model's tables into docs/bearings.md: python tools/measure_bearings.py
 
 It needs FAULTGRAPH_DATA. Every recording is read at its own rate, with the speed that its set states.
 """
 
-import argparse
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,23 +12,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from pages import table
+from pages import table, write
 from scipy.io import loadmat
-from train_bearings import MACHINES, simulate, train
 
 from faultgraph.bench import evaluate
 from faultgraph.datasets import load_dataset
 from faultgraph.datasets.bearings import Bearing, parse_bearing, parse_speed
 from faultgraph.datasets.simulators.bearings import random_geometry
-from faultgraph.models.adapter.network import Network
 from faultgraph.models.bearings.diagnosis import CLASSES, BearingDiagnosis, diagnose_signal, shipped_network
 from faultgraph.models.inputs.orders import analyse
 from faultgraph.models.networks.envelope_rule import EnvelopeRule, RuleSettings
-from faultgraph.models.ops.products import fast_products
 
-SAMPLE_TURNS, SEEDS = 30, 3
+SAMPLE_TURNS = 30
 RIGS = ("cwru", "mfpt_subset", "SpectraQuest", "cwru_fan_end", "self-built")
 IMS_DESIGN, IMS_TEST = "IMS 2 and 3", "IMS 1 and 4"
+TEST_RIGS = ("cwru_fan_end", "self-built", IMS_TEST)
 ANSWERS = (*CLASSES, "unclear")
 Model = Callable[[np.ndarray], np.ndarray]
 
@@ -46,8 +43,11 @@ class File:
 
     @property
     def group(self) -> str:
-        faint = self.rig.startswith("cwru") and "OR014" in self.specimen
-        return "outer, 0.014 in" if faint else self.label
+        if self.rig.startswith("cwru") and "OR014" in self.specimen:
+            return "CWRU outer, 0.014 in"
+        return {"healthy": "Pump" if self.rig == "pump" else "Healthy", "ball": "CWRU ball"}.get(
+            self.label, "Race faults"
+        )
 
     def diagnose(self, stated: float = 1.0) -> BearingDiagnosis:
         return diagnose_signal(self.signal, self.rate, self.rpm * stated, self.bearing)
@@ -76,46 +76,41 @@ def read_files() -> Iterator[File]:
                 yield File(rig, specimen, "healthy" if pump else each.label, signal, rate, rpm, bearing)
 
 
-def of_network(network: Network) -> Model:
-    return lambda x: network(torch.from_numpy(x)).logits.softmax(1).numpy()
-
-
-def sample_table(files: list[File], models: dict[str, list[Model]], keep: Path | None) -> str:
-    """Balanced accuracy on each rig, and the share of healthy samples that are called so elsewhere."""
-    sets = {}
-    for rig in (*RIGS, IMS_DESIGN, IMS_TEST, "pump"):
-        chosen = [file for file in files if file.rig == rig and (rig in RIGS or file.label == "healthy")]
+def sample_table(files: list[File], models: dict[str, Model]) -> str:
+    """Each model's balanced accuracy on each rig."""
+    sets = []
+    for rig in RIGS:
+        chosen = [file for file in files if file.rig == rig]
         x, y = zip(*((x, CLASSES.index(f.label)) for f in chosen for x in f.samples()), strict=True)
-        sets[rig] = np.stack(x), np.array(y)
-    sets["simulated"] = tuple(each.numpy() for each in simulate(2000, 2, keep))
+        sets.append((np.stack(x), np.array(y)))
     rows = []
-    for name, seeds in models.items():
-        scores = np.array(
-            [[evaluate(y, each(x)).balanced_accuracy for x, y in sets.values()] for each in seeds]
-        )
-        means = 100 * scores[:, : len(RIGS)].mean(1)
-        spread = f" ({means.min():.1f} to {means.max():.1f})" * (len(seeds) > 1)
-        cells = [f"{100 * score:.1f}" for score in scores.mean(0)]
-        rows.append([name, *cells[: len(RIGS)], f"{means.mean():.1f}{spread}", *cells[len(RIGS) :]])
-    return table(["Model", *RIGS, "Mean", *list(sets)[len(RIGS) :]], rows)
+    for name, model in models.items():
+        scores = [100 * evaluate(y, model(x)).balanced_accuracy for x, y in sets]
+        rows.append([name, *(f"{score:.1f}" for score in [*scores, np.mean(scores)])])
+    return table(["Model", *RIGS, "Mean"], rows)
 
 
 def file_table(files: list[File]) -> str:
     counts: dict[tuple[str, str], Counter[str]] = {}
     for index, file in enumerate(files):
-        answer, misled = file.diagnose(), file.diagnose(1.07 if index % 2 else 0.93)
-        count = counts.setdefault((file.group, file.rig), Counter())
-        count.update([answer.label, *["right"] * (misled.label == file.label)])
-        count["speed"] += abs(misled.speed_rpm / answer.speed_rpm - 1) < 0.01
-    rows = [
-        [*key, *(count[a] for a in (*ANSWERS, "right", "speed"))] for key, count in sorted(counts.items())
-    ]
-    return table(["Truth", "Rig", *ANSWERS, "7% off: right", "7% off: same speed"], rows)
+        if file.rig.startswith("IMS") and file.label != "healthy":
+            continue  # one bearing, which has its own table
+        answer, misled = file.diagnose().label, file.diagnose(1.07 if index % 2 else 0.93).label
+        kind = (
+            "Right"
+            if answer == file.label
+            else {"healthy": "Missed", "unclear": "Unclear"}.get(answer, "Wrong fault")
+        )
+        count = counts.setdefault((file.group, "test" if file.rig in TEST_RIGS else "design"), Counter())
+        count.update(["Signals", kind, *["Right at 7% off"] * (misled == file.label)])
+    headers = ["Signals", "Right", "Unclear", "Missed", "Wrong fault", "Right at 7% off"]
+    rows = [[", ".join(key), *(count[each] for each in headers)] for key, count in sorted(counts.items())]
+    return table(["", *headers], rows)
 
 
 def ims_table(folder: Path) -> str:
     manifest = pd.read_csv(folder / "manifest.csv").query("specimen == 'bearing1'")
-    stages = pd.cut(manifest["index"], [0, 500, 530, 560, 700, 984], right=False)
+    stages = pd.cut(manifest["index"], [0, 500, 560, 984], right=False)
     labels = [
         diagnose_signal(np.loadtxt(folder / file, usecols=0), 20480, 2000, parse_bearing("ZA-2115")).label
         for file in manifest["file"]
@@ -130,36 +125,24 @@ def field_table(folder: Path) -> str:
     rows = []
     for file in pd.read_csv(folder / "manifest.csv").itertuples():
         signal = loadmat(folder / file.file, simplify_cells=True)["bearing"]["gs"]
-        for reading, spin in (("spin", file.ball), ("defect rate", file.ball / 2)):
-            orders = (file.outer, file.inner, spin, file.cage)
-            found = diagnose_signal(signal, file.sample_rate_hz, file.speed_rpm, orders)
-            shares = [f"{share:.2f}" for share in found.probabilities.values()]
-            rows.append(
-                [file.specimen, reading, found.label, *shares, f"{found.speed_rpm / file.speed_rpm:.3f}"]
+        answers = [
+            diagnose_signal(
+                signal, file.sample_rate_hz, file.speed_rpm, (file.outer, file.inner, spin, file.cage)
             )
-    return table(["Machine", "`ball` read as", "Answer", *CLASSES, "Speed over stated"], rows)
+            for spin in (file.ball, file.ball / 2)
+        ]
+        rows.append([file.specimen, *(f"{each.label}, {each.confidence:.2f}" for each in answers)])
+    return table(["Machine", "With ball as the spin", "As the defect rate"], rows)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ablations", action="store_true", help="also train the network's controls")
-    parser.add_argument("--keep", type=Path, help="a folder in which to keep the simulated features")
-    arguments, data = parser.parse_args(), Path(os.environ["FAULTGRAPH_DATA"])
     torch.set_num_threads(1)
-    files = list(read_files())
-    for text in (file_table(files), ims_table(data / "ims_test2"), field_table(data / "mfpt_field")):
-        print(text, end="\n\n", flush=True)
-    models = {
-        "The shipped model": [of_network(shipped_network())],
-        "`envelope_rule`": [EnvelopeRule(RuleSettings.threshold).verdicts],
+    data, files = Path(os.environ["FAULTGRAPH_DATA"]), list(read_files())
+    models: dict[str, Model] = {
+        "Shipped model": lambda x: shipped_network()(torch.from_numpy(x)).logits.softmax(1).numpy(),
+        "envelope_rule": EnvelopeRule(RuleSettings.threshold).verdicts,
     }
-    if arguments.ablations:
-        x, y = simulate(MACHINES, 1, arguments.keep)
-        for name, model, settings in [
-            ("`order_lgcn`", "order_lgcn", {}),
-            ("without edges", "order_lgcn", {"graph": "none"}),
-            ("as `mlp`", "mlp", {"hidden": 64, "layers": 2}),
-        ]:
-            with fast_products():
-                models[name] = [of_network(train(x, y, model, settings, seed)) for seed in range(SEEDS)]
-    print(sample_table(files, models, arguments.keep))
+    parts = {"samples": sample_table(files, models), "files": file_table(files)}
+    write(
+        "bearings", parts | {"ims": ims_table(data / "ims_test2"), "field": field_table(data / "mfpt_field")}
+    )

@@ -1,8 +1,10 @@
-"""Writes the figures of docs/leaderboard.md, docs/papers.md and docs/robust.md from stored results.
+"""Writes the docs' tables from stored results.
 
-python tools/pages.py leaderboard LEADERBOARD
+python tools/pages.py leaderboard                 (from the references in the package)
 python tools/pages.py papers GEARBOX SIMULATED_PUMP PUMP LOADS
-python tools/pages.py robust CWRU_TRANSFER SIMULATED_SPEEDS
+python tools/pages.py methods ADAPTATION OTHER_METHODS
+python tools/pages.py bearings BEARINGS
+python tools/pages.py robust PARTS
 
 Each argument is a result folder. A page keeps its prose, and gets new text between its marks.
 """
@@ -15,7 +17,10 @@ from pathlib import Path
 from typing import Any
 
 from faultgraph.bench import StudyResults
-from faultgraph.bench.results.grouping import grouped
+from faultgraph.bench.report.benchmark import label, scores_plot, scores_table
+from faultgraph.bench.report.figures.sheet import figure_style
+from faultgraph.bench.report.tables.cells import mean_cell, points
+from faultgraph.bench.results.grouping import SAW_TARGET, grouped
 from faultgraph.bench.results.store import Store
 from faultgraph.bench.statistics import (
     NOT_ENOUGH_EVIDENCE,
@@ -24,53 +29,93 @@ from faultgraph.bench.statistics import (
     paired_difference,
     summarise,
 )
+from faultgraph.bench.suites.entries import Entry
+from faultgraph.bench.suites.references import load_references
+from faultgraph.bench.suites.standing import ranked
+from faultgraph.bench.suites.suite import Suite
 from faultgraph.bench.tables.plain import to_markdown
-from faultgraph.bench.tables.table import table_of
+from faultgraph.bench.tables.table import Cell, Column, Table, table_of, words
 
 DOCS = Path(__file__).parents[1] / "docs"
 CLEAN, NOISY = {"corruption": ""}, {"corruption": "white"}
-ABLATIONS = {
-    "no_edges": "The graph's edges",
-    "no_features": "The robust input, for fft",
-    "no_speed": "Changes of speed",
-    "no_gain": "Changes of gain",
-    "no_noise": "Noise in training",
+# Each graph network among the references, with a graph-free network of its input and recipe.
+CONTROLS = dict.fromkeys(["sa_lgcn", "gin_st", "gcn", "gat", "chebynet", "gin"], "mlp") | {
+    "robust_lgcn": "robust_mlp"
 }
-REPLACEMENTS = {"robust_mlp": "The network, for mlp", "robust_wdcnn": "Input and network, for wdcnn"}
-
-
 # The rivals of each paper's model, with the points by which the paper puts it ahead of them.
 SA_LGCN_LEADS = {"cheb_sagpool": "+5.1", "lgcn_topk": "+2.9", "mlp": ""}
 GIN_ST_LEADS = {"uwg_gin_st": "+5.1", "wg_gin": "+7.5", "mlp": ""}
 CONVERGED = 0.1
 
 
-def leaderboard(results: StudyResults) -> dict[str, str]:
-    models = [name for name in results.manifest.models if name not in ABLATIONS]
-    parts = {"method": method(results)}
-    for dataset, rows in grouped(results.manifest.rows, lambda row: row.dataset).items():
-        columns = {
-            scenario.split
-            + ("" if scenario.snr_db is None else f", {scenario.snr_db:g} dB"): scenario._asdict()
-            for scenario in grouped(rows, lambda row: row.scenario)
-        }
-        lines = [
-            [model, *(score(results, **one, model=model) for one in columns.values())] for model in models
-        ]
-        sizes = [summarise(results, select(results, **one, model=models[0])) for one in columns.values()]
-        lines.append(["Test samples", *(str(size.test_samples) for size in sizes)])
-        lines.append(["Independent units", *(f"{size.units} {size.unit}s" for size in sizes)])
-        parts[dataset] = table(["Model", *columns], lines)
+def leaderboard() -> dict[str, str]:
+    suite = Suite.current().name
+    entries = load_references(suite)
+    with figure_style([]):
+        (DOCS / "ranking.png").write_bytes(scores_plot(suite, entries).sheet.render()[0])
+    return leaderboard_tables(suite, entries)
 
-    transfer, changed = {"dataset": "cwru", "split": "transfer"}, ABLATIONS | REPLACEMENTS
-    changes = [
-        difference(results, *(transfer | noise | {"model": model} for model in (name, "robust_lgcn")))
-        for name in changed
-        for noise in (CLEAN, NOISY)
+
+def leaderboard_tables(suite: str, entries: list[Entry]) -> dict[str, str]:
+    named, tasks = {entry.name: entry for entry in entries}, [None, *entries[0].correct]
+    leader, *others = (entry for entry in ranked(entries) if entry.score())
+    # Any model might have led, so the correction counts all pairs.
+    gaps = judged(
+        [one.less(leader) for one in others], "better", "WORSE", len(others) * (len(others) - 1) // 2
+    )
+    pairs = {graph: control for graph, control in CONTROLS.items() if graph in named}
+    gains = holm_verdicts([named[g].less(named[c], task) for g, c in pairs.items() for task in tasks])
+    cells = iter(Cell(points(gain.difference), best=gain.verdict != NOT_ENOUGH_EVIDENCE) for gain in gains)
+    lines = [[next(cells) for _ in tasks] for _ in pairs]
+    columns = [
+        Column(task or "Score", own) for task, own in zip(tasks, zip(*lines, strict=True), strict=True)
     ]
-    cells = judged(changes, "BETTER", "WORSE")
-    lines = [[part, *cells[2 * i : 2 * i + 2]] for i, part in enumerate(changed.values())]
-    return parts | {"ablation": table(["Taken away", "Change, clean", "Change, under noise"], lines)}
+    return {
+        "scores": compact(scores_table(suite, entries)),
+        "leader": table(
+            ["Model", f"Less {leader.name}"],
+            [[label(one), gap] for one, gap in zip(others[:5], gaps, strict=False)],
+        ),
+        "graph": compact(Table("", "", [words("Model", (f"{g} − {c}" for g, c in pairs.items())), *columns])),
+    }
+
+
+def methods(*studies: StudyResults) -> dict[str, str]:
+    parts = {"method": method(*studies)}
+    for name, results in zip(["main", "others"], studies, strict=True):
+        rows, datasets = results.manifest.rows, list(results.manifest.datasets)
+        lines = []
+        for (model, variant), own in grouped(rows, lambda row: row.contender).items():
+            scopes = [{"dataset": data, "model": model, "variant": variant} for data in datasets]
+            means = [100 * summarise(results, select(results, **scope)).mean for scope in scopes]
+            cells = (
+                [score(results, **scope) for scope in scopes]
+                if name == "main"
+                else [f"{m:.1f}" for m in means]
+            )
+            lines.append([(own[0].method if variant else model) + SAW_TARGET * own[0].saw_target, *cells])
+        parts[name] = table(["", *datasets], lines)
+    return parts
+
+
+def bearings(results: StudyResults) -> dict[str, str]:
+    rigs = dict.fromkeys(row.test_on for row in results.manifest.rows if row.split == "rig")
+    columns = {rig: ({"test_on": rig}, "balanced_accuracy") for rig in rigs}
+    columns |= {
+        "Mean": ({"split": "rig"}, "balanced_accuracy"),
+        "Unseen bearings": ({"split": "specimen"}, "auroc"),
+    }
+    lines = [
+        [
+            model,
+            *(
+                mean_cell(summarise(results, select(results, **scope, model=model), measure)).text
+                for scope, measure in columns.values()
+            ),
+        ]
+        for model in results.manifest.models
+    ]
+    return {"studies": table(["Model", *columns], lines), "method": method(results)}
 
 
 def papers(gearbox: StudyResults, *others: StudyResults) -> dict[str, str]:
@@ -109,26 +154,12 @@ def converged(results: StudyResults, rows: list[int]) -> bool:
     return True
 
 
-def robust(real: StudyResults, rig: StudyResults) -> dict[str, str]:
-    pairs = {"All 12": {}, "The 6 that test on 2 hp or 3 hp": {"test_on": ["2hp", "3hp"]}}
-    on_cwru = [
-        [name, *(score(real, **scope, **noise, model="robust_lgcn") for noise in (CLEAN, NOISY))]
-        for name, scope in pairs.items()
+def robust(results: StudyResults) -> dict[str, str]:
+    lines = [
+        [model, *(score(results, **noise, model=model) for noise in (CLEAN, NOISY))]
+        for model in results.manifest.models
     ]
-    speeds = sorted({row.test_on for row in rig.manifest.rows})
-    on_rig = [
-        [
-            model,
-            *(f"{100 * summarise(rig, select(rig, model=model, test_on=one)).mean:.1f}" for one in speeds),
-            score(rig, model=model),
-        ]
-        for model in rig.manifest.models
-    ]
-    return {
-        "method": method(real, rig),
-        "cwru": table(["Pairs of loads", "Clean", "Test noise at -4 dB"], on_cwru),
-        "simulated": table(["Model", *speeds, "Mean"], on_rig),
-    }
+    return {"parts": table(["Model", "Clean", "Noise at -4 dB"], lines), "method": method(results)}
 
 
 def select(results: StudyResults, **wanted: Any) -> list[int]:
@@ -147,18 +178,17 @@ def score(results: StudyResults, **wanted: Any) -> str:
     found = summarise(results, select(results, **wanted))
     if isnan(found.mean):
         return f"{found.failed_seeds} of {found.seeds} seeds failed"
-    mark = ", saw target data" * found.saw_target
-    return f"{100 * found.mean:.1f} ({100 * found.low:.0f}–{100 * found.high:.0f}){mark}"
+    return f"{100 * found.mean:.1f} ({100 * found.low:.0f}–{100 * found.high:.0f})"
 
 
 def difference(results: StudyResults, first: dict[str, str], second: dict[str, str]) -> Difference:
     return paired_difference(results, select(results, **first), select(results, **second))
 
 
-def judged(changes: list[Difference], better: str, worse: str) -> list[str]:
+def judged(changes: list[Difference], better: str, worse: str, unseen: int = 0) -> list[str]:
     """Each difference with its interval, and a verdict after Holm's correction for all of them."""
     cells = []
-    for change in holm_verdicts(changes):
+    for change in holm_verdicts(changes, unseen):
         verdict = {"better": better, "worse": worse}.get(change.verdict, change.verdict)
         shown = f"{100 * change.difference:+.1f} ({100 * change.low:+.1f} to {100 * change.high:+.1f})"
         cells.append(verdict if isnan(change.difference) else f"{shown}: {verdict}")
@@ -178,16 +208,27 @@ def method(*studies: StudyResults) -> str:
 
 
 def table(headers: list[str], lines: list[list[Any]]) -> str:
-    return to_markdown(table_of(headers, lines))
+    return compact(table_of(headers, lines))
+
+
+def compact(content: Table) -> str:
+    """A table as Markdown without padding."""
+    return re.sub(r"-{3,}", "--", re.sub(" {2,}", " ", to_markdown(content)))
+
+
+def write(name: str, parts: dict[str, str]) -> None:
+    """Puts `parts` between their marks in a page, and leaves its other marks as they are."""
+    page = DOCS / f"{name}.md"
+    text = page.read_text("utf-8")
+    for mark, content in parts.items():
+        before, start, rest = text.partition(f"<!-- generated: {mark} -->\n")
+        text = f"{before}{start}{content}\n{rest[rest.index('<!-- end -->') :]}"
+    page.write_text(text, "utf-8")
 
 
 def main(name: str, *folders: str) -> None:
-    page = DOCS / f"{name}.md"
-    pages: dict[str, Any] = {"leaderboard": leaderboard, "papers": papers, "robust": robust}
-    parts = pages[name](*map(StudyResults, folders))
-    marked = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
-    text = marked.sub(lambda match: f"{match[1]}{parts[match[2]]}\n{match[3]}", page.read_text("utf-8"))
-    page.write_text(text, "utf-8")
+    pages: dict[str, Any] = {page.__name__: page for page in [leaderboard, papers, methods, bearings, robust]}
+    write(name, pages[name](*map(StudyResults, folders)))
 
 
 if __name__ == "__main__":

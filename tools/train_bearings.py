@@ -1,10 +1,8 @@
 """Rebuild the weights of `faultgraph diagnose` from simulation alone: python tools/train_bearings.py"""
 
 import argparse
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,9 +14,8 @@ from faultgraph.bench.training.inputs import Inputs, prepare
 from faultgraph.bench.training.step import Step
 from faultgraph.datasets.samples import Samples
 from faultgraph.datasets.simulators.bearings import random_bearings
-from faultgraph.models import build_network, create_features, find_model
 from faultgraph.models.adapter.network import Network
-from faultgraph.models.bearings.diagnosis import CLASSES, WEIGHTS
+from faultgraph.models.bearings.diagnosis import CLASSES, WEIGHTS, new_network
 from faultgraph.models.networks.order_lgcn import RECIPE
 
 MACHINES = 40_000
@@ -47,11 +44,9 @@ def simulate(count: int, seed: int, folder: Path | None = None) -> tuple[Tensor,
     return x, y
 
 
-def train(
-    x: Tensor, y: Tensor, model: str = "order_lgcn", settings: Mapping[str, Any] | None = None, seed: int = 0
-) -> Network:
-    torch.manual_seed(seed)
-    network = build_network(find_model(model), create_features("orders"), len(CLASSES), settings)
+def train(x: Tensor, y: Tensor) -> Network:
+    torch.manual_seed(0)
+    network = new_network()
     recipe = replace(RECIPE, simulated=len(x))
     step = Step(network.train(), recipe)
     for epoch in range(recipe.epochs):

@@ -10,6 +10,7 @@ import typer
 
 import faultgraph
 from faultgraph.bench.cli import (
+    benchmark,
     cache,
     check,
     compare,
@@ -27,6 +28,7 @@ from faultgraph.models.errors import ModelError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run.run)
+app.command()(benchmark.benchmark)
 app.command()(report.report)
 app.command()(compare.compare)
 app.command()(compare.baseline)
@@ -53,12 +55,18 @@ def options(version: Annotated[bool, typer.Option("--version", help="Print the v
 
 
 class _Messages(logging.Handler):
+    """Prints each message once, since a study may read one data set several times."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._printed: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, because a progress bar redirects it.
-        print(
-            f"{'Warning: ' if record.levelno >= logging.WARNING else ''}{record.getMessage()}",
-            file=sys.stderr,
-        )
+        message = "Warning: " * (record.levelno >= logging.WARNING) + record.getMessage()
+        if message not in self._printed:
+            self._printed.add(message)
+            # Looked up each time, because a progress bar redirects it.
+            print(message, file=sys.stderr)
 
 
 def main() -> None:

@@ -33,14 +33,17 @@ def compare(
     ] = 50,
     time: Annotated[bool, typer.Option(help="Judge times where the hardware matches.")] = True,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print every finding as JSON.")] = False,
 ) -> None:
     """Check NEW against BASE: exit 0 if it holds up, 1 on a regression, 2 if they are not comparable."""
     from faultgraph.bench.gate import Margins, compare_results
-    from faultgraph.bench.gate.rendering import render
+    from faultgraph.bench.gate.rendering import render, render_json
 
+    if json and markdown:
+        raise UsageError("Choose one of --json and --markdown.")
     margins = Margins(margin, spread_margin, time_margin if time else None)
     found = compare_results(base, new, _pairs(pair or []), margins)
-    typer.echo(render(found, markdown))
+    typer.echo(render_json(found) if json else render(found, markdown))
     if found.regressions:
         raise typer.Exit(1)
 

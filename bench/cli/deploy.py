@@ -38,7 +38,8 @@ Scale = Annotated[
     str,
     typer.Option(
         metavar="FACTOR",
-        help="What turns the signals' values into training's units: one factor, one per channel, or unknown.",
+        help="What turns the signals' values into training's units: one factor, or one per channel. "
+        "With unknown, their level is not tested.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

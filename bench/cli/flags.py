@@ -1,4 +1,4 @@
-"""Flags that stand for a study's settings."""
+"""Flags that several commands share, and the settings of a study that they stand for."""
 
 import tomllib
 from typing import Annotated, Any
@@ -26,8 +26,18 @@ Channels = Annotated[str | None, typer.Option(help="Sensors to read, such as a1,
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N.", show_default="the GPUs, if any")]
 Epochs = Annotated[str | None, typer.Option(metavar="N", help="Epochs of training.", show_default=False)]
 Input = Annotated[
-    str | None, typer.Option("--input", help="time, fft, envelope, robust or orders.", show_default="fft")
+    str | None,
+    typer.Option("--input", help="time, fft, envelope, robust, orders or level.", show_default="fft"),
 ]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Train everything again, stored or not.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Check the study and list its runs.")]
+Report = Annotated[bool, typer.Option(help="Write report.html, tables and figures.")]
+Jobs = Annotated[
+    int | None, typer.Option(help="Runs at a time; 0 stays in this process.", show_default="one per core")
+]
+Threads = Annotated[int | None, typer.Option(help="Threads of a run.", show_default="cores / jobs")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
+TimeLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="Fail a run that takes longer.")]
 Set = Annotated[
     list[str] | None,
     typer.Option(

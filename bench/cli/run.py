@@ -3,11 +3,14 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from faultgraph.bench.cli.flags import Channels, Device, Epochs, Input, Set, read_flags
+from faultgraph.bench.cli import flags
+
+if TYPE_CHECKING:
+    from faultgraph.bench.runner import Runner
 
 
 def run(
@@ -20,38 +23,30 @@ def run(
     split: Annotated[
         str | None, typer.Option(help="time, condition, transfer, specimen, rig or random.")
     ] = None,
-    input_: Input = None,
-    channels: Channels = None,
+    input_: flags.Input = None,
+    channels: flags.Channels = None,
     seeds: Annotated[str | None, typer.Option(metavar="N", help="Runs of each model on each task.")] = None,
-    epochs: Epochs = None,
+    epochs: flags.Epochs = None,
     folds: Annotated[str | None, typer.Option(metavar="N", help="Test on each of N blocks in turn.")] = None,
     snr: Annotated[str | None, typer.Option(help="Noise levels in dB, such as --snr=-4,0.")] = None,
-    assignments: Set = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Train everything again, stored or not.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the study and list its runs.")] = False,
-    report: Annotated[bool, typer.Option(help="Write report.html, tables and figures.")] = True,
-    device: Device = None,
-    jobs: Annotated[
-        int | None, typer.Option(help="Runs at a time; 0 stays in this process.", show_default="one per core")
-    ] = None,
-    threads: Annotated[
-        int | None, typer.Option(help="Threads of a run.", show_default="cores / jobs")
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
-    ] = None,
-    time_limit: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Fail a run that takes longer.")
-    ] = None,
+    assignments: flags.Set = None,
+    fresh: flags.Fresh = False,
+    dry_run: flags.DryRun = False,
+    report: flags.Report = True,
+    device: flags.Device = None,
+    jobs: flags.Jobs = None,
+    threads: flags.Threads = None,
+    scheduler: flags.Scheduler = None,
+    time_limit: flags.TimeLimit = None,
     out: Annotated[Path, typer.Option(help="The result folder.")] = Path("results"),
 ) -> None:
     """Train and compare models. Repeating a command runs only what is missing."""
-    from rich.console import Console
-
     from faultgraph.bench.study.study import Study
 
-    flags = {"data": data, "models": models, "split": split, "input": input_, "channels": channels}
-    changes = read_flags(flags | {"seeds": seeds, "epochs": epochs, "folds": folds, "snr": snr}, assignments)
+    named = {"data": data, "models": models, "split": split, "input": input_, "channels": channels}
+    changes = flags.read_flags(
+        named | {"seeds": seeds, "epochs": epochs, "folds": folds, "snr": snr}, assignments
+    )
     base = Study.load(study or "quick")
     if study is None and "models" in changes:
         # The default study shrinks its models and their training. Whoever names models means them whole.
@@ -59,13 +54,23 @@ def run(
     asked = base.override(**changes)
 
     from faultgraph.bench.execution.resources import Resources
+    from faultgraph.bench.runner import Runner
+
+    carry_out(
+        Runner(asked, out, Resources(device, jobs, threads, scheduler, time_limit), fresh), dry_run, report
+    )
+
+
+def carry_out(runner: "Runner", dry_run: bool, report: bool) -> None:
+    """Lists a study's runs, or completes it and prints its results."""
+    from rich.console import Console
+
     from faultgraph.bench.report.build import report_page
     from faultgraph.bench.report.terminal import print_summary
-    from faultgraph.bench.runner import Runner
     from faultgraph.bench.tables.plain import to_text
     from faultgraph.bench.tables.table import table_of
 
-    runner = Runner(asked, out, Resources(device, jobs, threads, scheduler, time_limit), fresh)
+    out = runner.store.folder
     if dry_run:
         runs = runner.listing()
         shown = runs.astype(object).where(runs.notna(), "").loc[:, lambda t: (t != "").any()].astype(str)
@@ -75,11 +80,14 @@ def run(
     try:
         results = runner.complete(shlex.join(["faultgraph", *sys.argv[1:]]), Console(stderr=True), report)
     except KeyboardInterrupt:
-        how = "repeat the command without --fresh" if fresh else "repeat the command"
+        how = "repeat the command without --fresh" if runner.fresh else "repeat the command"
         print(f"Stopped. Finished runs are kept in {out}; {how} to go on.", file=sys.stderr)
         raise typer.Exit(130) from None
     print_summary(results, Console())
-    print(f"Results: {out / 'results.csv'}" + (f"\nReport: {report_page(out)}" if report else ""))
+    print(
+        f"Results: {', '.join(str(out / name) for name in runner.tables)}"
+        + (f"\nReport: {report_page(out)}" if report else "")
+    )
     if (results.table["status"] == "failed").any():
         print(f"Some runs failed; their tracebacks are in {out / 'failures'}.", file=sys.stderr)
         raise typer.Exit(1)

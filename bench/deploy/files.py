@@ -111,7 +111,9 @@ class Manifests:
         listed = _by_path(manifest)
         if path.is_dir():
             others = [
-                file.relative_to(path) for file in recordings_below(path) if file.resolve() not in listed
+                file.relative_to(path)
+                for file in recordings_below(path, manifest)
+                if file.resolve() not in listed
             ]
             log_passed_over(others, f"not in {manifest}")
         # As the manifest names it, unless that is only a near spelling.

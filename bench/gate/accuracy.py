@@ -1,6 +1,7 @@
 """Checks of accuracy and of its spread over seeds, which share one allowance of false alarms."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import inf, sqrt
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.special import ndtri, stdtr
 from faultgraph.bench.gate.baseline import Baseline
 from faultgraph.bench.gate.findings import Comparison, Finding, Margins, Verdict, verdict_of
 from faultgraph.bench.gate.pairing import Matchup, RowPair
+from faultgraph.bench.results.grouping import grouped
 from faultgraph.bench.statistics.crossed import CrossedDifference, Outcomes, cross
 
 # False alarms allowed over a whole study. The rest of 5% is left for times.
@@ -22,17 +24,27 @@ ROUNDING = 1e-9
 
 
 class Change(CrossedDifference):
-    """NEW less BASE over some tasks, with each side's accuracy by seed."""
+    """NEW less BASE over some tasks, with each side's accuracy by seed.
 
-    def __init__(self, tasks: Sequence[list[RowPair]], base: Baseline, new: Baseline) -> None:
+    `shares` has, for each task, the weight of each of its samples. By default all tasks count the same.
+    """
+
+    def __init__(
+        self,
+        tasks: Sequence[list[RowPair]],
+        base: Baseline,
+        new: Baseline,
+        shares: Sequence[NDArray[np.float64]] = (),
+    ) -> None:
         runs, accuracies = [], []
-        for pair in (pair for task in tasks for pair in task):
-            before, after = base.scores(pair.base), new.scores(pair.new)
-            weights = np.full(len(before), 1 / len(before))
-            runs.append(Outcomes(pair.base.seed, base.sample_ids(pair.base), weights, after - before))
-            accuracies.append((before.mean(), after.mean()))
+        for number, task in enumerate(tasks):
+            for pair in task:
+                before, after = base.scores(pair.base), new.scores(pair.new)
+                weights = shares[number] if shares else np.full(len(before), 1 / len(before) / len(tasks))
+                runs.append(Outcomes(pair.base.seed, base.sample_ids(pair.base), weights, after - before))
+                accuracies.append((weights @ before, weights @ after))
         super().__init__(*cross(runs))
-        self.before, self.after = np.reshape(accuracies, (len(tasks), -1, 2)).mean(0).T
+        self.before, self.after = np.reshape(accuracies, (len(tasks), -1, 2)).sum(0).T
         self.identical = not any(run.scores.any() for run in runs)
 
     def _seed_reach(self, tail: float, side: int) -> float:
@@ -56,7 +68,10 @@ class Change(CrossedDifference):
 def check_accuracy(matchups: Sequence[Matchup], base: Baseline, new: Baseline, found: Comparison) -> None:
     """Adds the findings on accuracy. Only matchups whose predictions changed divide the allowance."""
     changes = [Change(list(matchup.tasks.values()), base, new) for matchup in matchups]
-    share = 1 / max(sum(not change.identical for change in changes), 1)
+    scores = dict(_scores(matchups, base, new))
+    share = 1 / max(sum(not change.identical for change in [*changes, *scores.values()]), 1)
+    for (model, where), change in scores.items():
+        found.findings.append(replace(_accuracy(model, where, change, share, found.margins), measure="score"))
     for matchup, change in zip(matchups, changes, strict=True):
         found.findings.extend(_check_matchup(matchup, change, share, base, new, found.margins))
     if any(change.seeds == 1 for change in changes):
@@ -65,6 +80,29 @@ def check_accuracy(matchups: Sequence[Matchup], base: Baseline, new: Baseline, f
         )
     if any(change.seeds < SEEDS_FOR_SPREAD and not change.identical for change in changes):
         found.notes.append(f"The spread over seeds is shown but not judged below {SEEDS_FOR_SPREAD} seeds.")
+
+
+def _scores(
+    matchups: Sequence[Matchup], base: Baseline, new: Baseline
+) -> Iterator[tuple[tuple[str, str], Change]]:
+    """The change in each model's benchmark score, where both sides finished all tasks with the same seeds."""
+    if not (
+        base.suite and new.suite and (base.suite.name, base.suite.tasks) == (new.suite.name, new.suite.tasks)
+    ):
+        return
+    suite = new.suite
+    where = f"suite {suite.name}" + ", unofficial" * bool(base.suite.departures or suite.departures)
+    wanted = {test for tests in suite.tasks.values() for test in tests}
+    for model, own in grouped(matchups, lambda matchup: matchup.model).items():
+        tests = [pairs for matchup in own for pairs in matchup.tasks.values() if suite.task_of(pairs[0].new)]
+        present = {(pairs[0].new.dataset, pairs[0].new.corruption, pairs[0].new.snr_db) for pairs in tests}
+        if present == wanted and len({tuple(pair.new.seed for pair in pairs) for pairs in tests}) == 1:
+            tasks = [suite.task_of(pairs[0].new) for pairs in tests]
+            shares = [
+                new.balanced_weights(pairs[0].new) / tasks.count(task) / len(suite.tasks)
+                for pairs, task in zip(tests, tasks, strict=True)
+            ]
+            yield (model, where), Change(tests, base, new, shares)
 
 
 def _check_matchup(

@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, model_valida
 
 from faultgraph.bench.profiling.document import NonNegative
 from faultgraph.bench.results.grouping import RowKey
+from faultgraph.bench.results.manifest import SuiteInfo
+from faultgraph.bench.results.metrics import balanced_weights
 from faultgraph.bench.results.study_results import StudyResults
 
 Hex = Annotated[str, Field(pattern="^([0-9a-f]{2})*$")]
@@ -49,7 +51,8 @@ class Baseline(BaseModel):
     """A study as the gate sees it.
 
     `datasets` gives each name's fingerprint. `tests` maps a digest of a test set's ids and labels to the low
-    32 bits of those ids, which tell what samples two tasks share.
+    32 bits of those ids, which tell what samples two tasks share. A benchmark has its `suite`, and in
+    `labels` a byte for the class of each test sample. A result with 500 test samples takes about 400 bytes.
     """
 
     format: Literal["faultgraph-baseline"] = "faultgraph-baseline"
@@ -59,6 +62,8 @@ class Baseline(BaseModel):
     setups: list[TimingSetup]
     latencies_ms: list[Annotated[list[NonNegative], Field(min_length=1)]]
     tests: dict[str, Annotated[str, Field(pattern="^([0-9a-f]{8})+$")]]
+    suite: SuiteInfo | None = None
+    labels: dict[str, Hex] = {}
     runs: list[BaselineRow] = Field(min_length=1)
 
     @model_validator(mode="before")
@@ -79,6 +84,7 @@ class Baseline(BaseModel):
             whole = (
                 run.test in self.tests
                 and len(run.correct) // 2 == (len(self.tests[run.test]) // 8 + 7) // 8
+                and (not self.suite or 4 * len(self.labels.get(run.test, "")) == len(self.tests[run.test]))
                 and max(run.setup, run.latency_setup) < len(self.setups)
                 and (run.latency is None or run.latency < len(self.latencies_ms))
             )
@@ -93,6 +99,9 @@ class Baseline(BaseModel):
         bits = np.frombuffer(bytes.fromhex(run.correct), np.uint8)
         return np.unpackbits(bits, count=len(self.tests[run.test]) // 8).astype(float)
 
+    def balanced_weights(self, run: BaselineRow) -> NDArray[np.float64]:
+        return balanced_weights(np.frombuffer(bytes.fromhex(self.labels[run.test]), np.uint8))
+
     def to_json(self) -> str:
         """The file's text, with a line per run so that git shows which ones changed."""
         head = self.model_dump_json(exclude={"runs"}).removesuffix("}")
@@ -104,6 +113,7 @@ def baseline_of(results: StudyResults) -> Baseline:
     setups: list[TimingSetup] = []
     latencies: dict[str, list[float]] = {}
     tests: dict[str, str] = {}
+    classes: dict[str, str] = {}
     runs = []
 
     def circumstances(facts: dict[str, Any]) -> tuple[int, float]:
@@ -123,6 +133,8 @@ def baseline_of(results: StudyResults) -> Baseline:
         run.test = xxhash.xxh3_64_hexdigest(ids.tobytes() + labels.tobytes())
         run.correct = np.packbits(predictions.correct[order]).tobytes().hex()
         tests.setdefault(run.test, ids.astype("<u4").tobytes().hex())
+        if results.manifest.suite:
+            classes.setdefault(run.test, labels.astype(np.uint8).tobytes().hex())
         run.train_s, run.trained_at = _rounded(facts["train_s"]), facts.get("trained_at", "")
         run.setup, run.load = circumstances(facts)
         if row.cost and (cost := results.cost(number)):
@@ -136,6 +148,8 @@ def baseline_of(results: StudyResults) -> Baseline:
         setups=setups,
         latencies_ms=list(latencies.values()),
         tests=tests,
+        suite=results.manifest.suite,
+        labels=classes,
         runs=runs,
     )
 

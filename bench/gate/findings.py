@@ -6,7 +6,7 @@ from typing import Literal
 
 from faultgraph.bench.errors import UsageError
 
-Measure = Literal["runs", "accuracy", "spread", "training", "inference", "time"]
+Measure = Literal["runs", "score", "accuracy", "spread", "training", "inference", "time"]
 Verdict = Literal["worse", "better", "not enough evidence", "within margin", "identical", "missing", "failed"]
 
 
@@ -31,8 +31,8 @@ class Margins:
 
 @dataclass(frozen=True)
 class Finding:
-    """One check. Accuracy and spread (the deviation over seeds) are shares, training is in seconds, and
-    inference and a profile's time are in milliseconds.
+    """One check. A benchmark's score, accuracy and spread (the deviation over seeds) are shares, training
+    is in seconds, and inference and a profile's time are in milliseconds.
 
     `smallest` is the least worsening that would have failed: a share, or for times a ratio.
     """

@@ -1,6 +1,9 @@
-"""A comparison as plain text or Markdown."""
+"""A comparison as plain text, Markdown or JSON."""
 
+from dataclasses import asdict
 from math import isinf, isnan
+
+from pydantic_core import to_json
 
 from faultgraph.bench.gate.findings import Comparison, Finding
 from faultgraph.bench.tables.plain import to_markdown, to_text
@@ -17,7 +20,7 @@ def render(found: Comparison, markdown: bool = False) -> str:
     rows = [
         _cells(finding)
         for finding in findings
-        if finding.measure in ("accuracy", "time") or finding.verdict != "within margin"
+        if finding.measure in ("score", "accuracy", "time") or finding.verdict != "within margin"
     ]
     details = [f"{one.model} [{one.where}]: {one.detail}" for one in findings if one.detail]
     remarks = [*details, *_sensitivity(found), *_quiet_checks(found), *found.notes, _margins(found)]
@@ -25,6 +28,13 @@ def render(found: Comparison, markdown: bool = False) -> str:
     if markdown:
         return f"**{_headline(found)}**\n\n{to_markdown(table)}"
     return f"{to_text(table)}\n\n{_headline(found)}"
+
+
+def render_json(found: Comparison) -> str:
+    """Every finding, in the units of `Finding`. A number that does not apply is null."""
+    findings = [asdict(finding) | {"regression": finding.is_regression} for finding in found.findings]
+    content = {"format": "faultgraph-comparison", "version": 1, "passed": not found.regressions}
+    return to_json(content | asdict(found) | {"findings": findings}, indent=2, inf_nan_mode="null").decode()
 
 
 def _headline(found: Comparison) -> str:

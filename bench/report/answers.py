@@ -15,13 +15,13 @@ from faultgraph.bench.report.evidence import (
 from faultgraph.bench.report.scenarios import Contender, Scenario, corrupted, corruption_name
 from faultgraph.bench.report.tables.cells import points
 from faultgraph.bench.statistics import NOT_ENOUGH_EVIDENCE, Difference, too_small_to_rank
-from faultgraph.bench.statistics.outcomes import HELD_OUT
+from faultgraph.bench.statistics.comparisons import seeds_needed
 from faultgraph.bench.tables.text import count, listed
 
 # From this accuracy on, what is left for a model to learn is too little to compare models by.
 SOLVED = 0.9
-# A gap of this size that fewer seeds than these leave in doubt gets a word on why.
-LARGE_GAP, USUAL_SEEDS = 0.2, 5
+# A gap of this size that is left in doubt gets a word on why.
+LARGE_GAP = 0.2
 
 
 @dataclass(frozen=True)
@@ -81,23 +81,34 @@ def _extent(scenario: Scenario) -> str:
 def _evidence(scenario: Scenario) -> tuple[str, str]:
     if sum(not contender.failed for contender in scenario.contenders) < 2:
         return "None to test.", "Only one model has a result."
-    if (seeds := len(scenario.seeds)) < 2:
+    if len(scenario.seeds) < 2:
         return "None.", "One seed cannot tell a better model from a lucky one; run more with --seeds."
     question = against_reference(scenario)
     better, worse, unclear = map(question.judged, ("better", "worse", NOT_ENOUGH_EVIDENCE))
     groups = {"Better": better, "Worse": worse, "Not enough evidence": unclear}
     detail = [f"{verdict}: {listed(c.label for c in group)}." for verdict, group in groups.items() if group]
     detail.append(f"Verdicts are for {question.reference.accuracy.population}.")
-    gap = max((abs(question.answers[contender].difference) for contender in unclear), default=0)
     if too_small := too_small_to_rank(scenario.results, scenario.numbers):
         detail.append(too_small)
-    elif gap >= LARGE_GAP and seeds < USUAL_SEEDS and scenario.first.split not in HELD_OUT:
-        doubt = f"even a gap of {100 * gap:.0f} points can stay in doubt"
-        detail.append(f"With {seeds} seeds, {doubt}; run {USUAL_SEEDS} or more.")
+    elif unclear:
+        detail += _doubt(scenario, question, unclear)
     role, others = "baseline" if named_baseline(scenario) else "leader", len(better + worse + unclear)
     beats = f"beats {len(worse) or 'none'} of {count(others, 'other model')}"
     loses = f" and loses to {len(better)}" if better else ""
     return f"The {role}, {question.reference.label}, {beats}{loses}.", " ".join(detail)
+
+
+def _doubt(scenario: Scenario, question: Question, unclear: list[Contender]) -> list[str]:
+    """Why the widest gap without a verdict has none, if it is large."""
+    other = max(unclear, key=lambda contender: abs(question.answers[contender].difference))
+    if (gap := abs(question.answers[other].difference)) < LARGE_GAP:
+        return []
+    tests = len(question.answers) + question.unseen
+    needed = seeds_needed(scenario.results, other.numbers, question.reference.numbers, tests)
+    doubt = f"a gap of {100 * gap:.0f} points stays in doubt"
+    if needed is None:
+        return [f"With this little test data, even {doubt}; more seeds would not settle it."]
+    return [f"With only {len(scenario.seeds)} seeds, even {doubt}; about {needed} seeds would settle it."]
 
 
 def _graph(scenario: Scenario) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from faultgraph.bench.report import evidence
+from faultgraph.bench.report import benchmark, evidence
 from faultgraph.bench.report.answers import Answer, answers
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.explorer import Explorer, explorer
@@ -16,6 +16,7 @@ from faultgraph.bench.report.showcase import PanelRuns, Showcase
 from faultgraph.bench.report.tables import accuracy, costs, differences
 from faultgraph.bench.report.tables.series import datasets_table, series_table
 from faultgraph.bench.results.study_results import StudyResults
+from faultgraph.bench.suites.standing import Standing, standing_of
 from faultgraph.bench.tables.table import Table
 from faultgraph.bench.tables.text import count
 
@@ -59,8 +60,13 @@ class Contents:
         self.showcases = [Showcase(scenario, choices) for scenario in by_turn[: everything or MOST_DETAILED]]
 
     def sections(self) -> Iterator[tuple[str, Iterator[Item]]]:
+        standing = standing_of(self.results)
         sections = {
-            "The answer": self._answer(),
+            **(
+                {"The score": _score(standing, benchmark.traps(self.results.manifest))}
+                if standing
+                else {"The answer": self._answer()}
+            ),
             "Failed runs": iter([costs.failures_table(self.results)]),
             "Accuracy": self._accuracy(),
             "Training methods": self._methods(),
@@ -190,6 +196,14 @@ class Contents:
                 if len({contender.first.input for _, contender in panels.values()}) > 1:
                     name = experiment[0].stem(f"{kind}-inputs", main.model, sweep=False)
                     yield name, experiment[0].title(sweep=False), panels
+
+
+def _score(standing: Standing, traps: list[str]) -> Iterator[Item | None]:
+    suite = standing.suite
+    yield Overview(f"The faultgraph benchmark, suite {suite.name}", benchmark.score_answers(standing), [])
+    yield from benchmark.standing_tables(standing)
+    yield benchmark.scores_plot(suite.name, [standing.own, *standing.references], standing.own, suite.notes)
+    yield Overview("The data", [], traps) if traps else None
 
 
 def _has_pairs(scenario: Scenario) -> bool:

@@ -15,10 +15,14 @@ _OF_METHOD = {"method", "epochs", "epoch_steps", "keep_epoch"}
 
 @dataclass(frozen=True)
 class Question:
-    """The differences of some contenders from a `reference`, after Holm's correction."""
+    """The differences of some contenders from a `reference`, after Holm's correction.
+
+    `unseen` more tests counted towards it.
+    """
 
     reference: Contender
     answers: dict[Contender, Difference]
+    unseen: int = 0
 
     def judged(self, verdict: str) -> list[Contender]:
         return [contender for contender, answer in self.answers.items() if answer.verdict == verdict]
@@ -36,7 +40,7 @@ def compare(pairs: Sequence[tuple[Selection, Selection]], unseen: int = 0) -> li
 
 def _ask(reference: Contender, others: Sequence[Contender], unseen: int = 0) -> Question:
     answers = compare([(other, reference) for other in others], unseen)
-    return Question(reference, dict(zip(others, answers, strict=True)))
+    return Question(reference, dict(zip(others, answers, strict=True)), unseen)
 
 
 def named_baseline(scenario: Scenario) -> Contender | None:

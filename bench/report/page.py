@@ -113,6 +113,8 @@ def _base64(content: bytes) -> str:
 
 def _title(manifest: Manifest) -> str:
     """The study's name or, if it was given none, its models and data."""
+    if manifest.suite and manifest.name == "benchmark":
+        return f"{listed(manifest.models)} on the faultgraph benchmark"
     if manifest.name != "study":
         return manifest.name
     models = listed(manifest.models) if len(manifest.models) <= 3 else count(len(manifest.models), "model")
@@ -122,4 +124,6 @@ def _title(manifest: Manifest) -> str:
 def _extent(manifest: Manifest) -> str:
     seeds, runs = {row.seed for row in manifest.rows}, {key for row in manifest.rows for key in row.runs}
     parts = [count(len(manifest.models), "model"), count(len(seeds), "seed"), count(len(runs), "run")]
-    return " · ".join([", ".join(manifest.datasets), *parts])
+    return " · ".join(
+        [f"Suite {manifest.suite.name}" if manifest.suite else ", ".join(manifest.datasets), *parts]
+    )

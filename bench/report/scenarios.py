@@ -224,6 +224,7 @@ def marks(selections: Sequence[Selection]) -> list[str]:
     manifest, rows = selections[0].results.manifest, joined(selections).rows
     causes = {cause for row in rows if row.optimistic for cause in _optimism(row)}
     applies = {
+        **dict.fromkeys(manifest.suite.notes if manifest.suite else [], True),
         "Simulated data.": any(manifest.datasets[row.dataset].simulated for row in rows),
         **dict.fromkeys(sorted(causes, reverse=True), True),
         f"{STAND_IN} Stand-in: our interpretation, not its authors' model.": any(

@@ -67,6 +67,30 @@ class Row(RowKey, BaseModel):
     error: str | None = None
 
 
+class SuiteInfo(BaseModel):
+    """The suite that a benchmark ran.
+
+    `tasks` has the data set, corruption and SNR of each task's tests. `departures` say why the run is
+    unofficial, if it is. `informed` names the models that read speed and geometry, and `skipped` gives, by
+    model and data set, why it could not run there.
+    """
+
+    name: str
+    tasks: dict[str, list[tuple[str, str, float | None]]]
+    departures: list[str] = []
+    informed: list[str] = []
+    skipped: dict[str, dict[str, str]] = {}
+
+    @property
+    def notes(self) -> list[str]:
+        """What must stand beside the run's figures."""
+        return [f"Unofficial run: {'; '.join(self.departures)}."] if self.departures else []
+
+    def task_of(self, row: RowKey) -> str | None:
+        test = (row.dataset, row.corruption, row.snr_db)
+        return next((task for task, tests in self.tasks.items() if test in tests), None)
+
+
 class Manifest(BaseModel):
     """A finished study. `study` holds the settings as given, and `baseline` is whom to compare with.
 
@@ -84,6 +108,7 @@ class Manifest(BaseModel):
     models: dict[str, ModelInfo]
     inputs: dict[str, str] = {}
     methods: dict[str, str] = {}
+    suite: SuiteInfo | None = None
     rows: list[Row] = Field(min_length=1)
 
     @model_validator(mode="before")

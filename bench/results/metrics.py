@@ -49,6 +49,12 @@ def evaluate(labels: ArrayLike, probabilities: ArrayLike) -> Scores:
     )
 
 
+def balanced_weights(labels: NDArray[np.integer]) -> NDArray[np.float64]:
+    """Each sample's share of a balanced accuracy."""
+    support = np.bincount(labels)
+    return 1 / (np.count_nonzero(support) * support[labels])
+
+
 def share_below(values: NDArray[np.floating], others: NDArray[np.floating]) -> NDArray[np.float64]:
     """For each of `values`, the share of `others` that lie below it. A tie counts half."""
     ordered = np.sort(others)

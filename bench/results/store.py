@@ -15,7 +15,7 @@ from faultgraph.bench.results.records import Record, find_record, read_record
 
 log = logging.getLogger(__name__)
 
-MARKER = ".faultgraph"
+MARKER, SCORE = ".faultgraph", "score.json"
 
 
 class Store:
@@ -99,8 +99,8 @@ class Store:
 
     def save_manifest(self, manifest: Manifest) -> None:
         earlier = self.find_manifest()
-        if earlier and "search.csv" in self._tables_of(earlier) - self._tables_of(manifest):
-            self._move_to_history(self.folder / "search.csv")
+        for name in self._tables_of(earlier) - self._tables_of(manifest) if earlier else ():
+            self._move_to_history(self.folder / name)
         self.save_file("study.json", manifest.model_dump_json().encode())
 
     def save_file(self, name: str, content: bytes) -> None:
@@ -117,7 +117,11 @@ class Store:
                 self._move_to_history(self.folder / name)
 
     def _tables_of(self, manifest: Manifest) -> set[str]:
-        return {"results.csv", "search.csv"} if manifest.study.get("search") else {"results.csv"}
+        return {
+            "results.csv",
+            *["search.csv"] * bool(manifest.study.get("search")),
+            *[SCORE] * bool(manifest.suite),
+        }
 
     def _path(self, key: str) -> Path:
         return self.folder / "runs" / f"{Path(key).name}.safetensors"
@@ -132,5 +136,5 @@ class Store:
             write_atomically(moved, path.read_bytes())
         else:
             path.rename(moved)
-        if path.suffix == ".csv":
+        if path.suffix == ".csv" or path.name == SCORE:
             log.info("The earlier %s is now %s.", path.name, moved)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from math import asin, isnan, nan, sqrt
 
 import numpy as np
@@ -15,6 +14,7 @@ from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.statistics.crossed import ALPHA, CrossedDifference, cross
 from faultgraph.bench.statistics.outcomes import (
     PER_SAMPLE_MEASURES,
+    Design,
     Rows,
     design_of,
     influence_of,
@@ -61,29 +61,50 @@ def paired_difference(
         raise UsageError(f"Cannot pair {measure!r} by sample; choose from {', '.join(PER_SAMPLE_MEASURES)}.")
     about, first, second = results.manifest.rows, row_numbers(results, rows), row_numbers(results, others)
     pairs, design = pair_rows(first, second, about.__getitem__), design_of(results, first + second)
-    seeds = len({about[row].seed for row in first})
-    difference = partial(
-        Difference,
-        *(seeds, design.test_samples),
+    found = Difference(len({about[row].seed for row in first}), design.test_samples, FAILED_RUNS)
+    if not any(about[row].error for row in first + second):
+        if not all(same_samples(*map(results.predictions, pair)) for pair in pairs):
+            raise UsageError(
+                "A paired difference needs the same test samples on both sides, and these differ."
+            )
+        means = [float(measure_values(results, measure)[side].mean()) for side in (first, second)]
+        found = replace(found, verdict=NOT_ENOUGH_EVIDENCE)
+        if not isnan(sum(means)):
+            change = _change(results, pairs, design, measure)
+            found = difference_of(change, means, design.test_samples, design.population)
+    return replace(
+        found,
         unit=design.unit,
         units=design.units,
         saw_target=any(about[row].saw_target for row in first),
         baseline_saw_target=any(about[row].saw_target for row in second),
     )
-    if any(about[row].error for row in first + second):
-        return difference(FAILED_RUNS)
-    if not all(same_samples(results.predictions(one), results.predictions(other)) for one, other in pairs):
-        raise UsageError("A paired difference needs the same test samples on both sides, and these differ.")
-    values = measure_values(results, measure)
-    effect_size = 2 * (asin(sqrt(values[first].mean())) - asin(sqrt(values[second].mean())))
-    if isnan(effect_size):
-        return difference(NOT_ENOUGH_EVIDENCE)
 
+
+def seeds_needed(results: StudyResults, rows: list[int], others: list[int], tests: int = 1) -> int | None:
+    """How many seeds would show the gap in accuracy as one of `tests`, or None if no number would."""
+    pairs = pair_rows(rows, others, results.manifest.rows.__getitem__)
+    return _change(results, pairs, design_of(results, rows), "accuracy").seeds_needed(ALPHA / 2 / tests)
+
+
+def _change(
+    results: StudyResults, pairs: list[tuple[int, int]], design: Design, measure: str
+) -> CrossedDifference:
     runs = [outcomes(results, one, measure).less(outcomes(results, other, measure)) for one, other in pairs]
-    change = CrossedDifference(*cross(runs), design.strata, influence_of(measure))
-    mean, p = float(change.observed), change.p() if seeds > 1 else nan
+    return CrossedDifference(*cross(runs), design.strata, influence_of(measure))
+
+
+def difference_of(
+    change: CrossedDifference, means: Sequence[float], samples: int, population: str
+) -> Difference:
+    """The interval and verdict of `change`, which is the first of two `means` less the second.
+
+    The effect size is Cohen's h, because his d is infinite where the seeds agree.
+    """
+    mean, p = float(change.observed), change.p() if change.seeds > 1 else nan
     low, high = map(float, change.interval())
-    return difference(_verdict(mean, p), mean, low, high, effect_size, p, design.population)
+    effect_size = 2 * (asin(sqrt(means[0])) - asin(sqrt(means[1])))
+    return Difference(change.seeds, samples, _verdict(mean, p), mean, low, high, effect_size, p, population)
 
 
 def compare_with(

@@ -3,9 +3,11 @@
 A bound lies sqrt(a^2 + b^2) from the mean, as in the method of variance estimates recovery. `a` is what new
 units could do to it: the bound of Learned-Miller and Thomas, which for scores of 0 or 1 is Clopper and
 Pearson's. `b` is what new seeds could do: Student's t on the seeds' means, less the noise that `a` holds.
+The mix of classes counts as random, which widens the interval where the errors sit in few classes.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from math import exp, inf, log
 from typing import Any, TypeAlias
@@ -17,6 +19,7 @@ from scipy.special import betaincinv, expit, logit, ndtri, stdtrit
 
 ALPHA = 0.05
 SMALLEST_P = 1e-12
+MOST_SEEDS = 100
 # Scores are sums of floats, and a perfect one must be exactly 1.
 DIGITS = 12
 
@@ -152,6 +155,16 @@ class CrossedDifference(_Crossed):
         if slack(log(SMALLEST_P)) >= 0:
             return SMALLEST_P
         return exp(brentq(slack, log(SMALLEST_P), 0, xtol=1e-6))
+
+    def seeds_needed(self, tail: float) -> int | None:
+        """The fewest seeds with which the mean would clear its bound, if further ones varied as these do."""
+        more = copy(self)
+        for more.seeds in range(self.seeds + 1, MOST_SEEDS + 1):
+            more.seed_variance = self.seed_variance * self.seeds / more.seeds
+            more.shared_variance = self.shared_variance * self.seeds / more.seeds
+            if more.reach(tail, -1 if self.mean > 0 else 1) < abs(self.mean):
+                return more.seeds
+        return None
 
     def smallest_drop(self, tail: float) -> float:
         """The share of units that would have to go wrong in every seed to show through the present noise."""

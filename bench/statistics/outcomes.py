@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from faultgraph.bench.errors import UsageError
-from faultgraph.bench.results.metrics import share_below
+from faultgraph.bench.results.metrics import balanced_weights, share_below
 from faultgraph.bench.results.records import Predictions
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.statistics.crossed import Outcomes
@@ -105,8 +105,7 @@ def outcomes(results: StudyResults, row: int, measure: str) -> Outcomes:
     elif measure == "auroc":
         scores, weights = _ordered_pairs(predictions)
     elif measure != "accuracy":
-        support = np.bincount(labels)
-        weights = 1 / (np.count_nonzero(support) * support[labels])
+        weights = balanced_weights(labels)
         if measure == "macro_f1":
             scores = _linearised_macro_f1(predictions, weights)
     order = np.argsort(predictions.ids, kind="stable")

@@ -15,8 +15,10 @@ from faultgraph.bench.study.options import MAX_RUNS
 from faultgraph.bench.training.fit import Context, Fit
 from faultgraph.bench.training.run import Run, Score
 from faultgraph.datasets.corruptions import Corruption, find_corruptions
+from faultgraph.datasets.errors import DataError
 from faultgraph.datasets.samples import Samples
 from faultgraph.datasets.tasks import Task, make_tasks
+from faultgraph.models.inputs.registry import find_input
 from faultgraph.models.recipe import Recipe
 
 
@@ -32,10 +34,16 @@ class Trial:
 
 
 class Plan:
-    """A study's trials. Making it splits the data and checks the tasks, but trains nothing."""
+    """A study's trials. Making it splits the data and checks the tasks, but trains nothing.
 
-    def __init__(self, config: StudyConfig, device: torch.device, threads: int | None = None) -> None:
-        self.config, self.device = config, device
+    A `lenient` plan leaves out the data sets that a model cannot take. `skipped` says why, by model and set.
+    """
+
+    def __init__(
+        self, config: StudyConfig, device: torch.device, threads: int | None = None, lenient: bool = False
+    ) -> None:
+        self.config, self.device, self.lenient = config, device, lenient
+        self.skipped: dict[str, dict[str, str]] = {}
         self.keys = Keys(self.config, device, threads)
         self.tasks = cache(lambda name, protocol: make_tasks(self.config.datasets[name], protocol))
         self._training_side = cache(lambda task: replace(task, tests={}, unlabelled={}))
@@ -43,7 +51,21 @@ class Plan:
         if (count := sum(map(self._count_runs, self.config.data))) > MAX_RUNS:
             raise UsageError(f"The study has {count:,} runs; the limit is {MAX_RUNS:,}. Shorten its lists.")
         for data in self.config.data:
-            self.trials += self._trials(data)
+            for model in data.models:
+                try:
+                    self.trials += list(self._trials(data, model))
+                except DataError as error:
+                    if not lenient or not find_input(model.treatment.input).reads:
+                        raise
+                    self.skip(model.name, data.name, str(error))
+
+    def skip(self, model: str, data: str, cause: str) -> None:
+        """Leaves out a model's trials on a data set. That is an error unless it has others to go on with."""
+        causes = self.skipped.setdefault(model, {})
+        causes.setdefault(data, cause)
+        if not self.lenient or len(causes) == len(self.config.datasets):
+            raise UsageError(f"{model}: {cause}")
+        self.trials = [trial for trial in self.trials if (trial.model.name, trial.data.name) != (model, data)]
 
     def runs(self) -> list[Run]:
         """Each distinct fit with all its scores. Those with the same features stand together, for caches."""
@@ -88,7 +110,7 @@ class Plan:
             fits.append(replace(fit, key=seeded(key, seed), seed=seed, base=base))
         return fits
 
-    def _trials(self, data: DataConfig) -> Iterator[Trial]:
+    def _trials(self, data: DataConfig, model: ModelConfig) -> Iterator[Trial]:
         folds: dict[tuple[str, ...], list[Task]] = {}
         for task in self.tasks(data.name, data.protocol):
             folds.setdefault((task.train_on, *task.tests), []).append(task)
@@ -96,7 +118,7 @@ class Plan:
                 raise UsageError("search chooses on validation samples, and there are none; raise budget.")
         noises = self._noises(data)
         scored = {each: self.keys.corruption(each) for _, corruptions in noises for each in corruptions}
-        for model, tasks, (noise, corruptions) in product(data.models, folds.values(), noises):
+        for tasks, (noise, corruptions) in product(folds.values(), noises):
             for fold, task in enumerate(tasks):
                 for unlabelled, names in self._targets(data, model, task):
                     fits = self.fits(data, model, task, unlabelled, noise)

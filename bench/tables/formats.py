@@ -40,6 +40,7 @@ _LATEX_EXTRAS = str.maketrans(
         "†": r"\dag{}",
         "‡": r"\ddag{}",
         "§": r"\S{}",
+        "¶": r"\P{}",
         "–": "--",
         "−": "$-$",
         "|": r"\textbar{}",

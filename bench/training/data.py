@@ -12,6 +12,7 @@ from faultgraph.bench.training.batches import Batches
 from faultgraph.bench.training.fit import Fit
 from faultgraph.bench.training.inference import embed
 from faultgraph.bench.training.inputs import IN_MEMORY_BYTES, Inputs, Prepared, Variants, prepare
+from faultgraph.bench.training.progress import note_progress
 from faultgraph.datasets.dataset import Dataset
 from faultgraph.datasets.samples import Samples
 from faultgraph.datasets.simulators.bearings import random_bearings
@@ -93,6 +94,6 @@ def _simulated(
 ) -> tuple[Prepared, Tensor]:
     """The features and labels of simulated bearings. They are the same for all seeds, and so made once."""
     length = inputs.window * inputs.nodes
-    dataset = random_bearings(count, length, rate, 0, classes, inputs.channels)
+    dataset = random_bearings(count, length, rate, 0, classes, inputs.channels, note_progress)
     samples = Samples(np.arange(count), np.zeros(count, np.int64), length)
     return prepare(dataset, samples, inputs, device), torch.from_numpy(samples.labels(dataset))

@@ -1,4 +1,7 @@
-"""Recordings that hold the same signal, whole or in part."""
+"""Recordings that hold the same signal, whole or in part.
+
+The search finds it under any gain, offset and rounding, in swapped channels, and at a lower rate.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence

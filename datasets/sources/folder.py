@@ -57,11 +57,11 @@ def files_below(folder: Path, depth: int) -> Iterator[Path]:
             yield from files_below(child, depth - 1)
 
 
-def recordings_below(folder: Path) -> list[Path]:
-    """The files at any depth that may be recordings. All others are logged, with the reason."""
+def recordings_below(folder: Path, manifest: Path | None = None) -> list[Path]:
+    """The files at any depth that may be recordings. Others, but for `manifest`, are logged with why."""
     found: dict[str, list[Path]] = defaultdict(list)
     for path, reason in _sort_out(folder, (folder.resolve(),), None):
-        found[reason].append(path)
+        found[reason] += [path] * (path != manifest)
     recordings = found.pop("", [])
     for reason, paths in found.items():
         level = logging.INFO if reason == NO_RECORDING else logging.WARNING

@@ -1,7 +1,8 @@
 """DCA-BiGRU: two convolutional paths multiplied together, an attention gate, and a GRU over the channels.
 
 The authors' attention normalises with the statistics of the test batch. Here it uses running statistics, so
-that a prediction does not depend on its batch mates.
+that a prediction does not depend on its batch mates. It learns slowly, because its logits come from averages
+of GRU outputs, each within ±1.
 """
 
 import torch

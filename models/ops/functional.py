@@ -41,7 +41,8 @@ def legendre_basis(
     """P_0(S) x ... P_order(S) x as [graphs, nodes, order + 1, features], with S = 2 L / lambda_max - I.
 
     L is the Laplacian of the undirected graph max(A, A^T), so an edge given in one direction counts in
-    both. A graph with a negative or non-finite weight gets NaN in every term after P_0.
+    both. A graph with a negative or non-finite weight gets NaN in every term after P_0, while NaN in x
+    spreads only within its own feature. Any strides and an empty batch are accepted.
     `family` is "legendre" or "chebyshev"; `normalized` takes L = I - D^-1/2 A D^-1/2 for D - A.
     """
     checks.check_features(x)

@@ -116,18 +116,20 @@ SHORTCUTS = {
     ("profile", "kernel"): ["--only", "ours,knn_legendre"],
     ("compare",): ["--time-margin", "1e9"],
 }
-PUBLISHED = ["leaderboard.md", "models.md", "papers.md", "robust.md"]
+PUBLISHED = ["bearings.md", "papers.md", "robust.md"]
+# Commands with these words read public sets other than CWRU, and are planned where those are at hand.
+NEEDS_REAL_DATA = {"benchmark", "pump_cavitation", "examples/adaptation.toml", "examples/bearings.toml"}
 
 
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if commands(p) and p.name != "deploy.md"], ids=lambda p: p.name
 )
-def test_commands_run(page, cli, desk, request, monkeypatch):
-    if page.name == "leaderboard.md":
-        monkeypatch.setenv("FAULTGRAPH_DATA", str(request.getfixturevalue("real_data")))
+def test_commands_run(page, cli, desk):
     if page.name == "report.md":
         assert cli("run", "--models", "sa_lgcn,gcn", "--set", "first_seed=2", *SHORTCUTS["run",])[0] == 0
     for words in commands(page):
+        if NEEDS_REAL_DATA & {*words}:
+            continue
         extra = [
             word for start, more in SHORTCUTS.items() if tuple(words[: len(start)]) == start for word in more
         ]
@@ -139,6 +141,13 @@ def test_commands_run(page, cli, desk, request, monkeypatch):
         if "cuda" in words:
             extra += ["--device", "cpu"]
         status, _, messages = cli(*words, *extra)
+        assert status == 0, f"{shlex.join(words)}: {messages}"
+
+
+def test_commands_on_the_public_sets_plan(cli, real_data, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    for words in {tuple(words) for page in PAGES for words in commands(page) if NEEDS_REAL_DATA & {*words}}:
+        status, _, messages = cli(*words, "--dry-run")
         assert status == 0, f"{shlex.join(words)}: {messages}"
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from faultgraph.bench.results.store import Store
+from faultgraph.bench.suites.references import load_references
 
 ROOT = Path(__file__).parents[2]
 TOOL = runpy.run_path(str(ROOT / "tools/pages.py"))
@@ -27,13 +28,11 @@ def marks(page):
     return set(re.findall(r"<!-- generated: (\S+) -->", (ROOT / f"docs/{page}.md").read_text("utf-8")))
 
 
-def test_the_leaderboard_gives_intervals_units_and_verdicts(study):
-    models = dict.fromkeys(["robust_lgcn", *TOOL["ABLATIONS"], *TOOL["REPLACEMENTS"]], 1.0)
-    models["no_noise"] = lambda row: 1.0 if row.snr_db is None else 0.3
-    parts = TOOL["leaderboard"](study(models, dataset="cwru", split="transfer", recordings_per_class=25))
-    assert re.search(r"robust_lgcn +\| +100.0 \(96–100\) \| +100.0 \(96–100\)", parts["cwru"])
-    assert "100 recordings" in parts["cwru"]
-    assert re.search(r"Noise in training .* not enough evidence \| +-70.0 .*: WORSE", parts["ablation"])
+def test_the_leaderboard_page_is_that_of_the_shipped_references():
+    parts = TOOL["leaderboard_tables"]("v1", load_references("v1"))
+    page = (ROOT / "docs/leaderboard.md").read_text("utf-8")
+    assert set(parts) == marks("leaderboard")
+    assert [name for name, text in parts.items() if text not in page] == []
 
 
 def test_a_claim_is_judged_only_where_every_run_has_converged(study):
@@ -54,6 +53,10 @@ def test_a_claim_is_judged_only_where_every_run_has_converged(study):
     assert re.search(r"-70.0 \(.*\): REVERSED \| +-70.0: untested", parts["gin"])
 
 
-def test_the_robust_page_gets_every_part(study):
-    loads = study({"robust_lgcn": 0.9}, tasks=[("0hp", "2hp"), ("2hp", "0hp")])
-    assert set(TOOL["robust"](loads, loads)) == marks("robust")
+def test_the_methods_page_marks_who_saw_the_target(study):
+    results = study({"erm": 0.5, "mmd": 0.9}, snrs=[None])
+    for row in results.manifest.rows:
+        row.saw_target = row.model == "mmd"
+    parts = TOOL["methods"](results, results)
+    assert set(parts) == marks("methods")
+    assert "| erm | 50.0 |\n| mmd§ | 90.0 |" in parts["others"]

@@ -72,7 +72,10 @@ def test_the_answers_say_where_the_leader_stands_under_noise(scenario_of, noisy,
 
 def test_a_large_gap_that_two_seeds_leave_in_doubt_is_explained(scenario_of):
     answer = answers(scenario_of({"a": [0.98, 0.92], "b": [0.3, 0.6]}, seeds=2, samples=400))[EVIDENCE]
-    assert "With 2 seeds, even a gap of 50 points can stay in doubt; run 5 or more." in answer.detail
+    assert "With only 2 seeds, even a gap of 50 points stays in doubt; about 4 seeds would" in answer.detail
+    # The same deviation over that many seeds.
+    more = scenario_of({"a": [0.99, 0.91, 0.99, 0.91], "b": [0.27, 0.63, 0.27, 0.63]}, seeds=4, samples=400)
+    assert "beats 1 of 1" in answers(more)[EVIDENCE].short
 
 
 def test_a_baseline_can_lose(scenario_of):

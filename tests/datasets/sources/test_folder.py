@@ -77,8 +77,9 @@ def test_a_binary_file_of_no_known_format_is_refused(rig):
 def test_a_file_that_the_manifest_leaves_out_is_named(rig, caplog):
     write(rig / "worn/2.csv")
     (rig / "manifest.csv").write_text("file,label\ngood/1.csv,good\nworn/1.csv,worn\n")
+    caplog.set_level("INFO")
     assert names(rig) == set()
-    assert warnings_in(caplog) == "Passed over (not listed in manifest.csv): worn/2.csv."
+    assert caplog.messages == ["Passed over (not listed in manifest.csv): worn/2.csv."]
 
 
 @pytest.mark.parametrize("out", [".", "out", "results/rig"])
