@@ -4,7 +4,6 @@ python tools/pages.py leaderboard                 (from the references in the pa
 python tools/pages.py papers GEARBOX SIMULATED_PUMP PUMP LOADS
 python tools/pages.py methods ADAPTATION OTHER_METHODS
 python tools/pages.py bearings BEARINGS
-python tools/pages.py robust PARTS
 
 Each argument is a result folder. A page keeps its prose, and gets new text between its marks.
 """
@@ -29,7 +28,7 @@ from faultgraph.bench.statistics import (
     paired_difference,
     summarise,
 )
-from faultgraph.bench.suites.entries import Entry
+from faultgraph.bench.suites.entries import SuiteEntry
 from faultgraph.bench.suites.references import load_references
 from faultgraph.bench.suites.standing import ranked
 from faultgraph.bench.suites.suite import Suite
@@ -37,7 +36,6 @@ from faultgraph.bench.tables.plain import to_markdown
 from faultgraph.bench.tables.table import Cell, Column, Table, table_of, words
 
 DOCS = Path(__file__).parents[1] / "docs"
-CLEAN, NOISY = {"corruption": ""}, {"corruption": "white"}
 # Each graph network among the references, with a graph-free network of its input and recipe.
 CONTROLS = dict.fromkeys(["sa_lgcn", "gin_st", "gcn", "gat", "chebynet", "gin"], "mlp") | {
     "robust_lgcn": "robust_mlp"
@@ -56,7 +54,7 @@ def leaderboard() -> dict[str, str]:
     return leaderboard_tables(suite, entries)
 
 
-def leaderboard_tables(suite: str, entries: list[Entry]) -> dict[str, str]:
+def leaderboard_tables(suite: str, entries: list[SuiteEntry]) -> dict[str, str]:
     named, tasks = {entry.name: entry for entry in entries}, [None, *entries[0].correct]
     leader, *others = (entry for entry in ranked(entries) if entry.score())
     # Any model might have led, so the correction counts all pairs.
@@ -154,14 +152,6 @@ def converged(results: StudyResults, rows: list[int]) -> bool:
     return True
 
 
-def robust(results: StudyResults) -> dict[str, str]:
-    lines = [
-        [model, *(score(results, **noise, model=model) for noise in (CLEAN, NOISY))]
-        for model in results.manifest.models
-    ]
-    return {"parts": table(["Model", "Clean", "Noise at -4 dB"], lines), "method": method(results)}
-
-
 def select(results: StudyResults, **wanted: Any) -> list[int]:
     """The rows whose fields, or swept values, are as wanted. A list allows any of its values."""
     return [
@@ -202,8 +192,7 @@ def method(*studies: StudyResults) -> str:
     commands = "\n".join(results.manifest.command for results in studies)
     return (
         f"```console\n{commands}\n```\n\n{seeds} seeds, on {hardware.get('gpu') or hardware['cpu']} "
-        f"with torch {versions['torch']}. Brackets hold "
-        "[95% intervals](statistics.md)."
+        f"with torch {versions['torch']}."
     )
 
 
@@ -227,7 +216,7 @@ def write(name: str, parts: dict[str, str]) -> None:
 
 
 def main(name: str, *folders: str) -> None:
-    pages: dict[str, Any] = {page.__name__: page for page in [leaderboard, papers, methods, bearings, robust]}
+    pages: dict[str, Any] = {page.__name__: page for page in [leaderboard, papers, methods, bearings]}
     write(name, pages[name](*map(StudyResults, folders)))
 
 

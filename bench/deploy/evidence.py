@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.signal import welch
 
 from faultgraph.bench.inspection.figures import STYLE, save_picture
-from faultgraph.bench.report.palette import colour
+from faultgraph.bench.palette import colour
 from faultgraph.datasets.bearings import Bearing
 from faultgraph.models.bearings.diagnosis import BearingDiagnosis
 

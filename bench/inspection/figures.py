@@ -21,7 +21,7 @@ from PIL import Image, PngImagePlugin
 
 from faultgraph.bench.files import write_atomically
 from faultgraph.bench.inspection import views
-from faultgraph.bench.report.palette import colour, marker
+from faultgraph.bench.palette import colour, marker
 from faultgraph.datasets.bearings import parse_bearing, parse_speed
 from faultgraph.datasets.dataset import Dataset, LabelledRecording
 from faultgraph.datasets.errors import DataError

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import itemgetter
 
-from faultgraph.bench.report import palette
+from faultgraph.bench import palette
 from faultgraph.bench.report.answers import Answer
 from faultgraph.bench.report.figures.sheet import COLUMN, GREY, Plot, Sheet, text_height, wrap
 from faultgraph.bench.report.tables.cells import (
@@ -18,7 +18,7 @@ from faultgraph.bench.report.tables.cells import (
 from faultgraph.bench.results.grouping import SAW_TARGET, SAW_TARGET_NOTE, grouped
 from faultgraph.bench.results.manifest import Manifest
 from faultgraph.bench.statistics import NOT_ENOUGH_EVIDENCE
-from faultgraph.bench.suites.entries import Entry
+from faultgraph.bench.suites.entries import SuiteEntry
 from faultgraph.bench.suites.standing import Standing, ranked
 from faultgraph.bench.tables.table import MISSING, Cell, Column, Table, bold_best, percent, words
 from faultgraph.bench.tables.text import count, listed
@@ -60,10 +60,10 @@ def _standing(standing: Standing) -> tuple[str, str]:
     return f"In place {place[0]} of {place[1]}.", " ".join(detail)
 
 
-def scores_table(suite: str, entries: list[Entry], notes: Sequence[str] = ()) -> Table:
+def scores_table(suite: str, entries: list[SuiteEntry], notes: Sequence[str] = ()) -> Table:
     """The leaderboard: each entry's score on every task, and overall."""
     entries = ranked(entries)
-    tasks = list(max((entry.samples for entry in entries), key=len))
+    tasks = dict.fromkeys(task for entry in entries for task in entry.correct)
     scores = [entry.score() for entry in entries]
     columns = [
         words("Model", map(label, entries)),
@@ -121,7 +121,7 @@ def _tasks_table(standing: Standing) -> Table:
 
 
 def scores_plot(
-    suite: str, entries: list[Entry], own: Entry | None = None, notes: Sequence[str] = ()
+    suite: str, entries: list[SuiteEntry], own: SuiteEntry | None = None, notes: Sequence[str] = ()
 ) -> Plot:
     """Each overall score between the ends of its interval, with `own` in colour."""
     scores = {entry: score for entry in ranked(entries) if (score := entry.score())}
@@ -150,17 +150,17 @@ def traps(manifest: Manifest) -> list[str]:
     return [f"{listed(name for name, _ in places)}: {trap}" for trap, places in found.items()]
 
 
-def label(entry: Entry) -> str:
+def label(entry: SuiteEntry) -> str:
     return entry.name + SAW_TARGET * entry.saw_target + INFORMED * entry.informed
 
 
-def _task_cell(entry: Entry, task: str) -> Cell:
+def _task_cell(entry: SuiteEntry, task: str) -> Cell:
     if not (score := entry.score(task)):
         return Cell(MISSING)
     return marked(percent(score.mean), DEVELOPED * (task in entry.developed_on), "developed on")
 
 
-def _marks(entries: list[Entry]) -> list[str]:
+def _marks(entries: list[SuiteEntry]) -> list[str]:
     applies = {
         SAW_TARGET_NOTE: any(entry.saw_target for entry in entries),
         f"{INFORMED} Uses each machine's speed and bearing geometry.": any(

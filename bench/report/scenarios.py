@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from faultgraph.bench.report import palette
+from faultgraph.bench import palette
 from faultgraph.bench.results.grouping import (
     SAW_TARGET,
     SAW_TARGET_NOTE,

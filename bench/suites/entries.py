@@ -35,7 +35,7 @@ class TaskSamples:
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class SuiteEntry:
     """A model with its method on a suite. `correct` is `[seeds, samples]` for each task that it finished.
 
     `unscored` says why it has no score on the others. `informed` marks an input that reads speed and
@@ -63,7 +63,7 @@ class Entry:
         ends = float(by_seed.min()), float(by_seed.max()), float(low), float(high)
         return Summary(len(self.seeds), 0, self._size(tasks), False, mean, std, *ends, POPULATION)
 
-    def less(self, other: "Entry", task: str | None = None) -> Difference | None:
+    def less(self, other: "SuiteEntry", task: str | None = None) -> Difference | None:
         """The paired difference on the seeds that both have, if both were scored on the same samples."""
         tasks, seeds = self._tasks(task), [seed for seed in self.seeds if seed in other.seeds]
         if not (tasks and seeds and tasks == other._tasks(task)):
@@ -99,14 +99,14 @@ class Entry:
         return len(np.unique(np.concatenate([self.samples[task].ids for task in tasks])))
 
 
-def entries_of(results: StudyResults, suite: SuiteInfo) -> list[Entry]:
+def entries_of(results: StudyResults, suite: SuiteInfo) -> list[SuiteEntry]:
     """An entry for each model and method of a study that ran `suite`."""
     rows = results.manifest.rows
     contenders = grouped(range(len(rows)), lambda number: rows[number].contender)
     return [_entry(results, suite, numbers) for numbers in contenders.values()]
 
 
-def _entry(results: StudyResults, suite: SuiteInfo, numbers: list[int]) -> Entry:
+def _entry(results: StudyResults, suite: SuiteInfo, numbers: list[int]) -> SuiteEntry:
     rows = results.manifest.rows
     first, seeds = rows[numbers[0]], sorted({rows[number].seed for number in numbers})
     skipped, samples, correct, unscored = suite.skipped.get(first.model, {}), {}, {}, {}
@@ -125,7 +125,7 @@ def _entry(results: StudyResults, suite: SuiteInfo, numbers: list[int]) -> Entry
         )
     name = first.model if first.method == "erm" else f"{first.model} + {first.method}"
     saw_target = any(rows[number].saw_target for number in numbers)
-    return Entry(name, seeds, samples, correct, unscored, saw_target, first.model in suite.informed)
+    return SuiteEntry(name, seeds, samples, correct, unscored, saw_target, first.model in suite.informed)
 
 
 def _samples(results: StudyResults, tests: list[int]) -> TaskSamples:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from faultgraph.bench.results.records import Record, read_record
-from faultgraph.bench.suites.entries import Entry, TaskSamples
+from faultgraph.bench.suites.entries import SuiteEntry, TaskSamples
 
 FOLDER = Path(__file__).parent
 _ARRAYS = ("ids", "units", "weights", "strata")
 _FACTS = ("name", "seeds", "unscored", "saw_target", "informed", "developed_on")
 
 
-def load_references(suite: str) -> list[Entry]:
+def load_references(suite: str) -> list[SuiteEntry]:
     record = read_record(_path(suite))
     samples = {
         task: TaskSamples(**record.group(f"samples/{task}"), cross_validated=cross_validated)
@@ -28,11 +28,11 @@ def load_references(suite: str) -> list[Entry]:
             for task, own in samples.items()
             if task in bits
         }
-        entries.append(Entry(**facts, samples=samples, correct=correct))
+        entries.append(SuiteEntry(**facts, samples=samples, correct=correct))
     return entries
 
 
-def save_references(suite: str, entries: Sequence[Entry], provenance: dict[str, Any]) -> None:
+def save_references(suite: str, entries: Sequence[SuiteEntry], provenance: dict[str, Any]) -> None:
     """Replaces the suite's references. The first entry must have finished every task."""
     samples = entries[0].samples
     arrays = {

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from faultgraph.bench.results.manifest import SuiteInfo
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.statistics import Difference, holm_verdicts
-from faultgraph.bench.suites.entries import Entry, entries_of
+from faultgraph.bench.suites.entries import SuiteEntry, entries_of
 from faultgraph.bench.suites.references import load_references
 
 
@@ -53,10 +53,10 @@ class Standing:
     """A run's entry beside the references. Without a `task`, the methods are about the overall score."""
 
     suite: SuiteInfo
-    own: Entry
-    references: list[Entry]
+    own: SuiteEntry
+    references: list[SuiteEntry]
 
-    def differences(self, task: str | None = None) -> dict[Entry, Difference]:
+    def differences(self, task: str | None = None) -> dict[SuiteEntry, Difference]:
         """The run less each reference that had the same samples, the best reference first."""
         found = {other: self.own.less(other, task) for other in ranked(self.references, task)}
         paired = {other: difference for other, difference in found.items() if difference}
@@ -109,12 +109,12 @@ def standing_of(results: StudyResults) -> Standing | None:
     return Standing(suite, own, references)
 
 
-def ranked(entries: list[Entry], task: str | None = None) -> list[Entry]:
+def ranked(entries: list[SuiteEntry], task: str | None = None) -> list[SuiteEntry]:
     """The highest score first, and entries without one last."""
     return sorted(entries, key=lambda entry: -mean_of(entry, task))
 
 
-def mean_of(entry: Entry, task: str | None = None) -> float:
+def mean_of(entry: SuiteEntry, task: str | None = None) -> float:
     """The entry's score, rounded so that equal answers tie, or -1 if it has none."""
     return round(score.mean, 9) if (score := entry.score(task)) else -1
 

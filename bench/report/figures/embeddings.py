@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.markers import MarkerStyle
 from numpy.typing import NDArray
 
-from faultgraph.bench.report import palette
+from faultgraph.bench import palette
 from faultgraph.bench.report.figures.panels import MOST_PANELS, Panels
 from faultgraph.bench.report.figures.sheet import Plot, Sheet
 from faultgraph.bench.report.figures.tsne import tsne

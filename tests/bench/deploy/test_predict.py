@@ -212,7 +212,7 @@ def test_a_model_of_mixed_rates_treats_a_signal_as_its_training_data(record, sma
 def test_a_noisy_machine_is_understood_after_training_on_mixed_rates(real_data, tmp_path):
     """Its noise passes the filter of the common band, which a study's added noise does not."""
     dataset = load_dataset("cwru", conditions=["1hp"])
-    model = train(dataset, "robust_lgcn", tmp_path, hidden=32, variants=640, epochs=6)
+    model = train(dataset, "robust_lgcn", tmp_path, hidden=32, variants=640, epochs=10)
     (task,) = make_tasks(dataset, Protocol())
     test = task.tests["1hp"]
     found = [model.diagnose(signal, 12000).label for signal in test.read(dataset, white_noise(-4))]

@@ -10,7 +10,7 @@ from matplotlib.text import Text
 from scipy.spatial.distance import pdist
 from sklearn.metrics import confusion_matrix
 
-from faultgraph.bench.report import palette
+from faultgraph.bench import palette
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.contents import Contents
 from faultgraph.bench.report.drawing import figure_labels

@@ -53,6 +53,8 @@ def new_step(model, device="cpu", precision="float32", **settings):
     for module in network.modules():
         if isinstance(module, nn.Dropout) and device == "cpu":  # there, its draws are the host's
             module.p = 0
+        if isinstance(module, nn.MultiheadAttention) and device == "cpu":
+            module.dropout = 0
     return Step(network.to(device), Recipe(precision=precision))
 
 
