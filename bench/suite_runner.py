@@ -38,7 +38,7 @@ def benchmark(
     resources = Resources(device, jobs, threads, scheduler, time_limit)
     given = "".join(f", {key}={value!r}" for key, value in plain(settings).items())
     command = f"benchmark({plain(model)!r}{given})  # from faultgraph.bench import benchmark"
-    runner = SuiteRunner(model, settings, out, resources, fresh)
+    runner = BenchmarkRunner(model, settings, out, resources, fresh)
     return _score(runner.complete(command, Console(stderr=True, quiet=not progress), report))
 
 
@@ -57,12 +57,18 @@ class SuiteRunner(Runner):
     ) -> None:
         self.suite = Suite.current()
         super().__init__(self.suite.study_of(models, settings), out, resources, fresh)
-        if len(self.plan.config.study.models) == 1:
-            require_one_model(self.plan)
-        self.tables.append(SCORE)
 
     def _manifest(self, command: str) -> Manifest:
         return super()._manifest(command).model_copy(update={"suite": self.suite.describe(self.plan)})
+
+
+class BenchmarkRunner(SuiteRunner):
+    """The suite's study of one model, which also writes its score."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        require_one_model(self.plan)
+        self.tables.append(SCORE)
 
     def _write(self, command: str) -> StudyResults:
         results = super()._write(command)

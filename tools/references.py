@@ -41,7 +41,8 @@ DEVELOPED_ON = {
 
 
 def main(folder: str = "references") -> None:
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("faultgraph").setLevel(logging.INFO)
     runner = SuiteRunner(MODELS, {}, folder, Resources(device="cpu", threads=1))
     results = runner.complete("python tools/references.py", Console(stderr=True), report=False)
     suite = results.manifest.suite

@@ -34,7 +34,7 @@ def benchmark(
     settings = flags.read_flags({"input": input_, "epochs": epochs, "seeds": seeds, "snr": snr}, assignments)
 
     from faultgraph.bench.execution.resources import Resources
-    from faultgraph.bench.suite_runner import SuiteRunner
+    from faultgraph.bench.suite_runner import BenchmarkRunner
 
     resources = Resources(device, jobs, threads, scheduler, time_limit)
-    carry_out(SuiteRunner(model, settings, out, resources, fresh), dry_run, report)
+    carry_out(BenchmarkRunner(model, settings, out, resources, fresh), dry_run, report)

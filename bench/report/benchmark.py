@@ -24,6 +24,9 @@ from faultgraph.bench.tables.table import MISSING, Cell, Column, Table, bold_bes
 from faultgraph.bench.tables.text import count, listed
 
 INFORMED, DEVELOPED = "¶", "*"
+DIFFERENCE_NOTE = (
+    "Δ: the score minus the reference's, in points on the same samples, with its unadjusted interval."
+)
 
 
 def score_answers(standing: Standing) -> list[Answer]:
@@ -53,7 +56,7 @@ def _standing(standing: Standing) -> tuple[str, str]:
     for verdict, start in [
         ("better", "Better than"),
         ("worse", "Worse than"),
-        (NOT_ENOUGH_EVIDENCE, "Too close to call:"),
+        (NOT_ENOUGH_EVIDENCE, "Not enough evidence against"),
     ]:
         if names := [label(other) for other, found in differences.items() if found.verdict == verdict]:
             detail.append(f"{start} {listed(names)}.")
@@ -72,7 +75,7 @@ def scores_table(suite: str, entries: list[SuiteEntry], notes: Sequence[str] = (
     ]
     caption = f"Balanced accuracy (%) on each task of the faultgraph benchmark, suite {suite}."
     developed = f"{DEVELOPED} The model was developed on some of this task's data."
-    about = "Score: the mean of all tasks ± its standard deviation over seeds."
+    about = "Score: the mean of all tasks ± its deviation over seeds. The references are sized for a CPU."
     return Table("benchmark", caption, columns, [*notes, about, developed, *_marks(entries)])
 
 
@@ -83,11 +86,14 @@ def standing_tables(standing: Standing) -> list[Table]:
         tables.append(_tasks_table(standing))
     if differences := standing.differences():
         columns = [words("Reference", map(label, differences)), *comparison_columns(differences.values())]
-        about = (
-            f"Δ: the score of {label(own)} minus the reference's, in points on the same samples, with its "
-            "unadjusted interval. h: Cohen's effect size. p and the verdict are after Holm's correction."
-        )
-        notes = [*notes, about, *population_notes(differences.values()), *_marks([own, *differences])]
+        about = "h: Cohen's effect size. p and the verdict are after Holm's correction."
+        notes = [
+            *notes,
+            DIFFERENCE_NOTE,
+            about,
+            *population_notes(differences.values()),
+            *_marks([own, *differences]),
+        ]
         caption = f"Paired differences of {label(own)} from the references."
         tables.append(Table("benchmark-differences", caption, columns, notes))
     return tables
@@ -115,7 +121,7 @@ def _tasks_table(standing: Standing) -> Table:
             columns.append(
                 Column(column.header, [next(cells) if rival else Cell(MISSING) for rival in rivals])
             )
-        notes.append("Δ: the score minus the best reference's, in points on the same samples.")
+        notes.append(DIFFERENCE_NOTE)
     notes += _marks([own, *(rival[0] for rival in rivals if rival)])
     return Table("benchmark-tasks", f"Balanced accuracy (%) of {label(own)} on each task.", columns, notes)
 

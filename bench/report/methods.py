@@ -16,7 +16,7 @@ from faultgraph.bench.report.scenarios import (
     settings_text,
 )
 from faultgraph.bench.results.grouping import grouped
-from faultgraph.bench.results.manifest import Manifest, Row
+from faultgraph.bench.results.manifest import Manifest, Row, SuiteInfo
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.statistics.outcomes import HELD_OUT
 from faultgraph.bench.tables.text import count, listed, setting_text
@@ -50,8 +50,17 @@ _SCHEDULES = {
 
 
 def methods(results: StudyResults) -> list[str]:
-    """A paragraph on each data set and split, and one on the statistics."""
-    return [*(" ".join(_experiment(one)) for one in experiments(scenarios_of(results))), _statistics(results)]
+    """A paragraph on the suite, if there is one, on each data set and split, and on the statistics."""
+    suite, paragraphs = results.manifest.suite, map(_experiment, experiments(scenarios_of(results)))
+    return [*([_suite(suite)] if suite else []), *map(" ".join, paragraphs), _statistics(results)]
+
+
+def _suite(suite: SuiteInfo) -> str:
+    about = (
+        f"The model was scored on suite {suite.name} of the faultgraph benchmark. Its score is the mean "
+        f"balanced accuracy of the tasks {listed(suite.tasks)}, which use the following data."
+    )
+    return " ".join([about, *suite.notes])
 
 
 def _experiment(scenarios: list[Scenario]) -> Iterator[str]:

@@ -11,13 +11,15 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from faultgraph.bench.report import methods
+from faultgraph.bench import palette
+from faultgraph.bench.report import benchmark, methods
 from faultgraph.bench.report.choices import Choices
 from faultgraph.bench.report.contents import OTHER_TABLES
 from faultgraph.bench.report.drawing import Drawn, Picture, draw_sections
 from faultgraph.bench.report.scenarios import marks, scenarios_of
 from faultgraph.bench.results.manifest import Manifest
 from faultgraph.bench.results.study_results import StudyResults
+from faultgraph.bench.suites.standing import standing_of
 from faultgraph.bench.tables.formats import latex_text, to_csv, to_latex
 from faultgraph.bench.tables.plain import to_markdown
 from faultgraph.bench.tables.table import Table
@@ -44,6 +46,9 @@ def render_report(
         if items
     }
     scenarios = scenarios_of(results)
+    colours = {c.label: c.style["color"] for scenario in scenarios for c in scenario.contenders}
+    if standing := standing_of(results):
+        colours[benchmark.label(standing.own)] = palette.colour(0)
     paragraphs, sources = methods.methods(results), methods.sources(manifest)
     script = Path(__file__).with_name("report.js").read_text("utf-8")
     files.contents[methods_path := place("methods.tex")] = (
@@ -56,7 +61,7 @@ def render_report(
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
         extent=_extent(manifest),
         marks=marks(scenarios),
-        colours={c.label: c.style["color"] for scenario in scenarios for c in scenario.contenders},
+        colours=colours,
         sections=sections,
         folded=OTHER_TABLES,
         methods=paragraphs,
