@@ -79,4 +79,4 @@ class BenchmarkRunner(SuiteRunner):
 def _score(results: StudyResults) -> BenchmarkScore:
     standing = standing_of(results)
     assert standing
-    return standing.document()
+    return standing.document(results.manifest)

@@ -32,6 +32,8 @@ def compare_results(
         matchups = pair_runs(before, after, pairs or {}, found)
         check_accuracy(matchups, before, after, found)
         check_times(matchups, before, after, found)
+        for name, side in [("BASE", before), ("NEW", after)]:
+            found.notes.extend(f"{name}: {note}" for note in (side.suite.notes if side.suite else []))
     elif isinstance(before, Profile) and isinstance(after, Profile):
         check_profiles(before, after, pairs or {}, found)
     else:

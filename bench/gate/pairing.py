@@ -46,6 +46,14 @@ def pair_runs(base: Baseline, new: Baseline, pairs: Mapping[str, str], found: Co
     after, matchups = _groups(new.runs), []
     unjudged = dict.fromkeys((scenario, contender) for scenario in after for contender in after[scenario])
     for scenario, contenders in before.items():
+        skipped = new.suite.skipped if new.suite and scenario not in after else {}
+        if lost := {
+            model: causes[scenario.dataset] for model, causes in skipped.items() if scenario.dataset in causes
+        }:
+            found.findings.extend(
+                Finding(model, str(scenario), "runs", "missing", detail=why) for model, why in lost.items()
+            )
+            continue
         seeds = _common_seeds(scenario, contenders, after, found)
         for old, old_runs in contenders.items():
             wanted = [run for run in old_runs if run.seed in seeds]

@@ -7,6 +7,7 @@ from operator import itemgetter
 from faultgraph.bench import palette
 from faultgraph.bench.report.answers import Answer
 from faultgraph.bench.report.figures.sheet import COLUMN, GREY, Plot, Sheet, text_height, wrap
+from faultgraph.bench.report.scenarios import STAND_IN, STAND_IN_NOTE
 from faultgraph.bench.report.tables.cells import (
     comparison_columns,
     interval_cell,
@@ -25,7 +26,7 @@ from faultgraph.bench.tables.text import count, listed
 
 INFORMED, DEVELOPED = "¶", "*"
 DIFFERENCE_NOTE = (
-    "Δ: the score minus the reference's, in points on the same samples, with its unadjusted interval."
+    "Δ: the score minus the reference's, in points on shared seeds, with its unadjusted interval."
 )
 
 
@@ -35,13 +36,15 @@ def score_answers(standing: Standing) -> list[Answer]:
     if not score:
         causes = " ".join(dict.fromkeys(f"{cause.rstrip('.')}." for cause in own.unscored.values()))
         return [Answer(question, f"Task scores only, since it lacks {listed(own.unscored)}.", "", causes)]
-    spread = mean_cell(score).text + ", unofficial" * bool(suite.departures)
     detail = (
         f"That is the mean balanced accuracy of {count(len(suite.tasks), 'task')}, over "
         f"{count(score.seeds, 'seed')}. The 95% interval, {100 * score.low:.1f} to {100 * score.high:.1f}, "
         f"is for {score.population}."
     )
-    return [Answer(question, f"{spread}.", detail), Answer("Where does it stand?", *_standing(standing))]
+    return [
+        Answer(question, f"{mean_cell(score).text}.", detail),
+        Answer("Where does it stand?", *_standing(standing)),
+    ]
 
 
 def _standing(standing: Standing) -> tuple[str, str]:
@@ -157,7 +160,8 @@ def traps(manifest: Manifest) -> list[str]:
 
 
 def label(entry: SuiteEntry) -> str:
-    return entry.name + SAW_TARGET * entry.saw_target + INFORMED * entry.informed
+    marks = STAND_IN * (not entry.faithful) + SAW_TARGET * entry.saw_target + INFORMED * entry.informed
+    return entry.name + marks + " (unofficial)" * (not entry.official)
 
 
 def _task_cell(entry: SuiteEntry, task: str) -> Cell:
@@ -168,6 +172,7 @@ def _task_cell(entry: SuiteEntry, task: str) -> Cell:
 
 def _marks(entries: list[SuiteEntry]) -> list[str]:
     applies = {
+        STAND_IN_NOTE: not all(entry.faithful for entry in entries),
         SAW_TARGET_NOTE: any(entry.saw_target for entry in entries),
         f"{INFORMED} Uses each machine's speed and bearing geometry.": any(
             entry.informed for entry in entries

@@ -26,6 +26,7 @@ from faultgraph.bench.statistics import Summary, summarise
 from faultgraph.bench.tables.text import listed, one_line, setting_text
 
 STAND_IN, FAILED, BUSY = "†", "‡", "*"
+STAND_IN_NOTE = f"{STAND_IN} Stand-in: our interpretation, not its authors' model."
 PLAIN_TRAINING = "erm"
 
 
@@ -227,9 +228,7 @@ def marks(selections: Sequence[Selection]) -> list[str]:
         **dict.fromkeys(manifest.suite.notes if manifest.suite else [], True),
         "Simulated data.": any(manifest.datasets[row.dataset].simulated for row in rows),
         **dict.fromkeys(sorted(causes, reverse=True), True),
-        f"{STAND_IN} Stand-in: our interpretation, not its authors' model.": any(
-            not manifest.models[row.model].faithful for row in rows
-        ),
+        STAND_IN_NOTE: any(not manifest.models[row.model].faithful for row in rows),
         f"{FAILED} Has failed runs, which no mean hides.": any(row.error for row in rows),
         SAW_TARGET_NOTE: any(row.saw_target for row in rows),
     }

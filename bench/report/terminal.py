@@ -1,6 +1,7 @@
 """The report's main tables in a terminal."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rich.console import Console
 from rich.text import Text
@@ -36,7 +37,8 @@ def print_summary(results: StudyResults, console: Console) -> None:
 def _print_score(standing: Standing, results: StudyResults, console: Console) -> None:
     _print_traps(benchmark.traps(results.manifest), console)
     print_tables(benchmark.standing_tables(standing), console)
-    for answer in benchmark.score_answers(standing):
+    score, *place = benchmark.score_answers(standing)
+    for answer in [replace(score, left_out=score.left_out or score.detail), *place]:
         _print_answer(answer, console)
 
 

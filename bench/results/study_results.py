@@ -54,6 +54,8 @@ class StudyResults:
             table = pd.DataFrame([self._cells(i, row) for i, row in enumerate(rows)], columns=COLUMNS + swept)
         except (KeyError, IndexError) as error:
             raise UsageError(f"{self.folder}/study.json does not match its runs: no {error}.") from None
+        if self.manifest.suite:
+            table["official"] = not self.manifest.suite.departures
         return table.astype({name: kind for kind, names in _TYPES.items() for name in names})
 
     def record(self, row: int) -> Record:

@@ -62,7 +62,7 @@ class Plan:
     def skip(self, model: str, data: str, cause: str) -> None:
         """Leaves out a model's trials on a data set. That is an error unless it has others to go on with."""
         causes = self.skipped.setdefault(model, {})
-        causes.setdefault(data, cause)
+        causes.setdefault(data, "For a candidate of the search: " * bool(self.config.scope.search) + cause)
         if not self.lenient or len(causes) == len(self.config.datasets):
             raise UsageError(f"{model}: {cause}")
         self.trials = [trial for trial in self.trials if (trial.model.name, trial.data.name) != (model, data)]

@@ -1,7 +1,7 @@
 """A model's answers on a suite, and the scores and paired differences that follow from them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import nan
 
 import numpy as np
@@ -16,7 +16,7 @@ from faultgraph.bench.statistics.crossed import CrossedDifference, CrossedShare,
 from faultgraph.bench.statistics.outcomes import HELD_OUT, design_of, outcomes
 from faultgraph.bench.statistics.summaries import CROSS_VALIDATION
 
-POPULATION = "new seeds, and new recordings, bearings or rigs, whichever a task holds out"
+UNITS = "new recordings, bearings or rigs, whichever a task holds out"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,47 +49,57 @@ class SuiteEntry:
     unscored: dict[str, str] = field(default_factory=dict)
     saw_target: bool = False
     informed: bool = False
+    faithful: bool = True
+    official: bool = True
     developed_on: Sequence[str] = ()
+
+    def on_seeds(self, seeds: list[int]) -> "SuiteEntry":
+        """The entry with only those of its seeds that are among `seeds`."""
+        kept = np.isin(self.seeds, seeds)
+        correct = {task: bits[kept] for task, bits in self.correct.items()}
+        return replace(self, seeds=[seed for seed in self.seeds if seed in seeds], correct=correct)
 
     def score(self, task: str | None = None) -> Summary | None:
         """The balanced accuracy on a task or, if it finished all of them, their mean."""
         if not (tasks := self._tasks(task)):
             return None
-        by_seed = self._by_seed(tasks, self.seeds)
+        by_seed = self._by_seed(tasks)
         influence = CROSS_VALIDATION if any(self.samples[name].cross_validated for name in tasks) else 1
-        crossed = cross(list(self._outcomes(tasks, self.seeds)))
-        low, high = CrossedShare(*crossed, self._strata(tasks), influence).interval()
+        low, high = CrossedShare(
+            *cross(list(self._outcomes(tasks))), self._strata(tasks), influence
+        ).interval()
         mean, std = float(by_seed.mean()), float(by_seed.std(ddof=1)) if len(by_seed) > 1 else nan
         ends = float(by_seed.min()), float(by_seed.max()), float(low), float(high)
-        return Summary(len(self.seeds), 0, self._size(tasks), False, mean, std, *ends, POPULATION)
+        return Summary(len(self.seeds), 0, self._size(tasks), False, mean, std, *ends, self._population)
 
     def less(self, other: "SuiteEntry", task: str | None = None) -> Difference | None:
         """The paired difference on the seeds that both have, if both were scored on the same samples."""
-        tasks, seeds = self._tasks(task), [seed for seed in self.seeds if seed in other.seeds]
-        if not (tasks and seeds and tasks == other._tasks(task)):
+        tasks, one, other = self._tasks(task), self.on_seeds(other.seeds), other.on_seeds(self.seeds)
+        if not (tasks and one.seeds and tasks == other._tasks(task)):
             return None
-        if not all(np.array_equal(self.samples[name].ids, other.samples[name].ids) for name in tasks):
+        if not all(np.array_equal(one.samples[name].ids, other.samples[name].ids) for name in tasks):
             return None
-        runs = list(map(Outcomes.less, self._outcomes(tasks, seeds), other._outcomes(tasks, seeds)))
+        runs = list(map(Outcomes.less, one._outcomes(tasks), other._outcomes(tasks)))
         change = CrossedDifference(*cross(runs), self._strata(tasks))
-        means = [float(entry._by_seed(tasks, seeds).mean()) for entry in (self, other)]
-        return difference_of(change, means, self._size(tasks), POPULATION)
+        means = [float(entry._by_seed(tasks).mean()) for entry in (one, other)]
+        return difference_of(change, means, self._size(tasks), one._population)
+
+    @property
+    def _population(self) -> str:
+        return f"new seeds, and {UNITS}" if len(self.seeds) > 1 else f"{UNITS}, for this seed only"
 
     def _tasks(self, task: str | None) -> list[str]:
         if task is None:
             return [] if self.unscored else list(self.correct)
         return [task] if task in self.correct else []
 
-    def _outcomes(self, tasks: list[str], seeds: list[int]) -> Iterator[Outcomes]:
+    def _outcomes(self, tasks: list[str]) -> Iterator[Outcomes]:
         for task in tasks:
-            samples = self.samples[task]
-            for seed in seeds:
-                scores = self.correct[task][self.seeds.index(seed)].astype(float)
-                yield Outcomes(seed, samples.units, samples.weights, scores)
+            for seed, bits in zip(self.seeds, self.correct[task], strict=True):
+                yield Outcomes(seed, self.samples[task].units, self.samples[task].weights, bits.astype(float))
 
-    def _by_seed(self, tasks: list[str], seeds: list[int]) -> NDArray[np.float64]:
-        scores = np.mean([self.correct[task] @ self.samples[task].weights for task in tasks], 0)
-        return scores[[self.seeds.index(seed) for seed in seeds]].clip(0, 1)
+    def _by_seed(self, tasks: list[str]) -> NDArray[np.float64]:
+        return np.mean([self.correct[task] @ self.samples[task].weights for task in tasks], 0).clip(0, 1)
 
     def _strata(self, tasks: list[str]) -> NDArray[np.int64]:
         _, first = np.unique(np.concatenate([self.samples[task].units for task in tasks]), return_index=True)
@@ -124,8 +134,13 @@ def _entry(results: StudyResults, suite: SuiteInfo, numbers: list[int]) -> Suite
             bool,
         )
     name = first.model if first.method == "erm" else f"{first.model} + {first.method}"
-    saw_target = any(rows[number].saw_target for number in numbers)
-    return SuiteEntry(name, seeds, samples, correct, unscored, saw_target, first.model in suite.informed)
+    return SuiteEntry(
+        *(name, seeds, samples, correct, unscored),
+        saw_target=any(rows[number].saw_target for number in numbers),
+        informed=first.model in suite.informed,
+        faithful=results.manifest.models[first.model].faithful,
+        official=not suite.departures,
+    )
 
 
 def _samples(results: StudyResults, tests: list[int]) -> TaskSamples:

@@ -11,7 +11,7 @@ from faultgraph.bench.suites.entries import SuiteEntry, TaskSamples
 
 FOLDER = Path(__file__).parent
 _ARRAYS = ("ids", "units", "weights", "strata")
-_FACTS = ("name", "seeds", "unscored", "saw_target", "informed", "developed_on")
+_FACTS = ("name", "seeds", "unscored", "saw_target", "informed", "faithful", "developed_on")
 
 
 def load_references(suite: str) -> list[SuiteEntry]:

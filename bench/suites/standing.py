@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from faultgraph.bench.results.manifest import SuiteInfo
+from faultgraph.bench.results.manifest import Manifest, SuiteInfo
 from faultgraph.bench.results.study_results import StudyResults
 from faultgraph.bench.statistics import Difference, holm_verdicts
 from faultgraph.bench.suites.entries import SuiteEntry, entries_of
@@ -46,6 +46,8 @@ class BenchmarkScore(BaseModel):
     saw_target: bool
     uses_speed_and_geometry: bool
     references: dict[str, ReferenceScore]
+    command: str
+    versions: dict[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ class Standing:
             return None
         return 1 + sum(other > mean_of(self.own, task) for other in others), 1 + len(others)
 
-    def document(self) -> BenchmarkScore:
+    def document(self, manifest: Manifest) -> BenchmarkScore:
         own, score, place = self.own, self.own.score(), self.place()
         return BenchmarkScore(
             suite=self.suite.name,
@@ -93,6 +95,8 @@ class Standing:
                 )
                 for other, found in self.differences().items()
             },
+            command=manifest.command,
+            versions=manifest.environment["versions"],
         )
 
 
@@ -106,6 +110,8 @@ def standing_of(results: StudyResults) -> Standing | None:
         replace(each, name=f"{each.name} (reference)") if each.name == own.name else each
         for each in load_references(suite.name)
     ]
+    if set(own.seeds) & set(references[0].seeds):  # so that the scores differ by the paired differences
+        references = [each.on_seeds(own.seeds) for each in references]
     return Standing(suite, own, references)
 
 

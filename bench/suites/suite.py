@@ -42,9 +42,10 @@ class Suite(BaseModel):
 
     def study_of(self, models: Any, settings: Mapping[str, Any]) -> Study:
         """The study of `models`. Noise levels and corruptions among `settings` join the suite's own."""
-        if fixed := sorted(settings.keys() & {"data", "models", "split"}):
+        # Repeating one of the suite's values, as unlabelled=0.5 does, must not undo its exceptions to it.
+        changes = {key: value for key, value in settings.items() if (key, value) not in self.study.items()}
+        if fixed := sorted(changes.keys() & {"data", "models", "split"}):
             raise UsageError(f"The suite decides {fixed[0]}. To choose it yourself, use `faultgraph run`.")
-        changes = dict(settings)
         more = as_list(changes.pop("corruptions", []))
         data = [
             entry | {"corruptions": [*entry.get("corruptions", []), *more]} for entry in self.study["data"]
@@ -91,7 +92,9 @@ class Suite(BaseModel):
 
 
 def require_one_model(plan: Plan) -> None:
-    """Refuses a sweep, whose best score would have been chosen on the tests."""
+    """Refuses several models, and a sweep, whose best score would have been chosen on the tests."""
+    if len(models := plan.config.study.models) > 1:
+        raise UsageError(f"A benchmark scores one model; give {listed(models)} a result folder each.")
     for data in plan.config.data:
         if swept := [*data.sweep, *(key for model in data.models for key in model.variant)]:
             searchable = swept[0] not in [*PER_DATASET, *LIST_VALUED, "method"]

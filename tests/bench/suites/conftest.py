@@ -79,5 +79,6 @@ def suite(miniature, reference_entries, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Suite, "current", lambda: miniature)
     monkeypatch.setattr(references, "FOLDER", tmp_path)
+    monkeypatch.setattr("faultgraph.bench.report.drawing.SLOW_SECTIONS", ())  # a helper would lack the above
     references.save_references("mini", reference_entries, {})
     return miniature

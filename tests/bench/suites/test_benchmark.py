@@ -110,6 +110,25 @@ def test_a_departure_is_unofficial(settings, cause, paired):
     assert (score.official, cause in score.departures[0], bool(score.references)) == (False, True, paired)
 
 
+def test_with_one_seed_the_references_have_one_too():
+    score = benchmark("gcn", seeds=1, **QUICK)
+    assert [score.score - other.score for other in score.references.values()] == pytest.approx(
+        [other.difference for other in score.references.values()], abs=1e-3
+    )
+    assert standing_of(StudyResults("benchmark")).own.score().population.endswith("for this seed only")
+
+
+def test_repeating_a_setting_of_the_suite_is_no_departure(suite, monkeypatch):
+    monkeypatch.setitem(suite.study["data"][2], "unlabelled", 0.3)
+    study = suite.study_of("mlp", {"unlabelled": 0.5, "split": "transfer", "snr": [0]})
+    assert (study.data[2]["unlabelled"], study.data[2]["split"]) == (0.3, "time")
+
+
+def test_a_stand_in_is_marked(cli):
+    printed = cli("benchmark", "mrf_gcn", *FLAGS)[1]
+    assert ("mrf_gcn†" in printed, "† Stand-in" in printed) == (True, True)
+
+
 def test_other_recordings_are_unofficial_wherever_they_are_shown(suite, monkeypatch, cli, tmp_path):
     folder = Path(suite.study["data"][2]["source"])
     (tmp_path / "other").mkdir()
@@ -119,7 +138,9 @@ def test_other_recordings_are_unofficial_wherever_they_are_shown(suite, monkeypa
     for entry in suite.study["data"][2], suite.study["data"][5]:
         monkeypatch.setitem(entry, "source", str(tmp_path / "other"))
     note = "Unofficial run: the samples of sensors and rigs differ, through other recordings."
-    assert note in " ".join(cli("benchmark", "mlp", *FLAGS)[1].split())
+    printed = " ".join(cli("benchmark", "mlp", *FLAGS)[1].split())
+    assert (note in printed, "mlp (unofficial)" in printed) == (True, True)
+    assert not StudyResults("benchmark").table["official"].any()
     assert note in write_report("benchmark").read_text("utf-8")
     tables = list(Path("benchmark/tables").glob("*.tex"))
     assert len(tables) > 10
@@ -133,7 +154,7 @@ def test_further_noise_trains_nothing_and_leaves_the_score(caplog):
     with caplog.at_level("INFO"):
         second = benchmark("mlp", snr=[-4], corruptions="clipping", **QUICK)
     table = StudyResults("benchmark").table
-    assert second == first
+    assert (second.official, second.score, second.references) == (True, first.score, first.references)
     assert -4 in set(table["snr_db"])
     assert table["corruption"].str.startswith("clipping").any()
     assert ("Scoring" in caplog.text, "Training" in caplog.text) == (True, False)
@@ -156,6 +177,8 @@ def test_an_own_model_and_method_reach_a_compiled_table(cli, compiled):
 
 def test_a_model_that_cannot_take_a_task_gets_task_scores_only(suite, monkeypatch, cli):
     monkeypatch.setitem(suite.study["data"][2], "window", 32)
+    Path("picky.py").write_text(ONE_WIDTH.replace("in_features != 64", "False"))
+    benchmark("picky.py:Picky", "before", **QUICK)
     Path("picky.py").write_text(ONE_WIDTH)
     status, printed, messages = cli("benchmark", "picky.py:Picky", *FLAGS)
     score = json.loads(Path("benchmark/score.json").read_text())
@@ -163,6 +186,9 @@ def test_a_model_that_cannot_take_a_task_gets_task_scores_only(suite, monkeypatc
     assert list(score["tasks"]) == ["loads", "noise", "labels", "bearings", "rigs"]
     assert "it takes 64 features" in score["unscored"]["sensors"]
     assert "Task scores only, since it lacks sensors." in " ".join(printed.split())
+    found = compare_results("before", "benchmark")
+    assert {finding.verdict for finding in found.regressions if "other, time" in finding.where} == {"missing"}
+    assert any(note.startswith("NEW: Unofficial run") for note in found.notes)
 
 
 @pytest.mark.parametrize(
@@ -170,6 +196,7 @@ def test_a_model_that_cannot_take_a_task_gets_task_scores_only(suite, monkeypatc
     [
         ("mlp", {"lr": [0.1, 0.01]}, "lr has several values. Give one, or add --set search=N"),
         ("mlp", {"method": ["erm", "mmd"]}, r"method has several values. Give one\.$"),
+        (["mlp", "gcn"], {}, "scores one model; give mlp and gcn"),
         ("mlp", {"data": "cwru"}, "The suite decides data"),
         ("mlp", {"input": "orders"}, "needs speed_rpm"),
         ("gcn", {"k": 9}, "k=9"),
