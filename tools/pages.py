@@ -78,22 +78,22 @@ def leaderboard_tables(suite: str, entries: list[SuiteEntry]) -> dict[str, str]:
     }
 
 
-def methods(*studies: StudyResults) -> dict[str, str]:
-    parts = {"method": method(*studies)}
-    for name, results in zip(["main", "others"], studies, strict=True):
-        rows, datasets = results.manifest.rows, list(results.manifest.datasets)
-        lines = []
-        for (model, variant), own in grouped(rows, lambda row: row.contender).items():
-            scopes = [{"dataset": data, "model": model, "variant": variant} for data in datasets]
-            means = [100 * summarise(results, select(results, **scope)).mean for scope in scopes]
-            cells = (
-                [score(results, **scope) for scope in scopes]
-                if name == "main"
-                else [f"{m:.1f}" for m in means]
-            )
-            lines.append([(own[0].method if variant else model) + SAW_TARGET * own[0].saw_target, *cells])
-        parts[name] = table(["", *datasets], lines)
-    return parts
+def methods(main: StudyResults, others: StudyResults) -> dict[str, str]:
+    datasets, lines = list(main.manifest.datasets), []
+    for model, rows in grouped(main.manifest.rows, lambda row: row.model).items():
+        scores = [score(main, dataset=data, model=model) for data in datasets]
+        lines.append([model + SAW_TARGET * rows[0].saw_target, *scores])
+    pairs = 100 * others.table.pivot_table("accuracy", ["train_on", "test_on"], "method", sort=False)
+    gains = pairs.drop(columns="erm").sub(pairs["erm"], axis=0)
+    changes = [
+        [name + SAW_TARGET, *(f"{v:+.1f}" for v in (own.mean(), own.min(), own.max()))]
+        for name, own in gains.items()
+    ]
+    return {
+        "main": table(["", *datasets], lines),
+        "others": table(["", "Mean", "Worst pair", "Best pair"], changes),
+        "method": method(main, others),
+    }
 
 
 def bearings(results: StudyResults) -> dict[str, str]:

@@ -56,7 +56,8 @@ def test_a_claim_is_judged_only_where_every_run_has_converged(study):
 def test_the_methods_page_marks_who_saw_the_target(study):
     results = study({"erm": 0.5, "mmd": 0.9}, snrs=[None])
     for row in results.manifest.rows:
-        row.saw_target = row.model == "mmd"
+        row.saw_target, row.method = row.model == "mmd", row.model
     parts = TOOL["methods"](results, results)
     assert set(parts) == marks("methods")
-    assert "| erm | 50.0 |\n| mmd§ | 90.0 |" in parts["others"]
+    assert re.search(r"\| erm \| 50.0 .*\n\| mmd§ \| 90.0 ", parts["main"])
+    assert "| mmd§ | +40.0 | +40.0 | +40.0 |" in parts["others"]
