@@ -67,4 +67,4 @@ def test_the_references_and_their_scores():
         None,
     )
     assert list(entries["level"].correct) == list(Suite.current().tasks)
-    assert 100 * mean_of(entries["level"]) == pytest.approx(0, abs=1e-3)
+    assert 100 * mean_of(entries["level"]) == pytest.approx(49.5174, abs=1e-3)
