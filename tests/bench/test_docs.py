@@ -81,10 +81,9 @@ def recordings(tmp_path_factory):
 
 
 @pytest.fixture
-def desk(recordings, tmp_path, monkeypatch):
-    """A folder with the files that the docs speak of. Studies are planned as typed, and then made small."""
+def files(recordings, tmp_path, monkeypatch):
+    """A working folder with the files that the docs speak of."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("FAULTGRAPH_DATA", str(recordings))
     for name in ["rig", "my_recordings"]:
         Path(name).symlink_to(recordings / "rig")
     Path("examples").symlink_to(ROOT / "examples")
@@ -92,6 +91,12 @@ def desk(recordings, tmp_path, monkeypatch):
     Path("loads.toml").write_text(fenced(ROOT / "docs/studies.md", "toml")[0])
     for name in ["study.toml", "model.py"]:
         shutil.copy(ROOT / "examples/regression" / name, name)
+
+
+@pytest.fixture
+def desk(files, recordings, monkeypatch):
+    """That folder, with noise for CWRU. Studies are planned as typed, and then made small."""
+    monkeypatch.setenv("FAULTGRAPH_DATA", str(recordings))
 
     def small_config(study):
         config = StudyConfig(study)
@@ -144,8 +149,7 @@ def test_commands_run(page, cli, desk):
         assert status == 0, f"{shlex.join(words)}: {messages}"
 
 
-def test_commands_on_the_public_sets_plan(cli, real_data, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_commands_on_the_public_sets_plan(cli, real_data, files):
     for words in {tuple(words) for page in PAGES for words in commands(page) if NEEDS_REAL_DATA & {*words}}:
         status, _, messages = cli(*words, "--dry-run")
         assert status == 0, f"{shlex.join(words)}: {messages}"
