@@ -18,6 +18,8 @@ from faultgraph.bench.tables.text import one_line
 LATEX_CHARACTERS, LATEX_WIDEST, LATEX_ROWS = 85, 34, 36
 # In widths of a digit: one of an article's two columns, the gap between cells, and characters unlike a digit.
 _COLUMN_DIGITS, _GAP_DIGITS = 53.5, 1.42
+# Up to this width, a table that would have to be split fits whole in smaller type.
+_SMALL_DIGITS = 87
 _DIGITS = {
     c: width
     for group, width in [(" .,:;()fijlrt", 0.68), ("±+−=%→Δmw", 1.6), (ascii_uppercase, 1.5)]
@@ -68,13 +70,17 @@ def to_csv(table: Table) -> bytes:
 
 def to_latex(table: Table) -> str:
     """Needs only booktabs. A wide table is stacked in parts, which go on in further floats past a page."""
+    width = sum(_digits(column) + _GAP_DIGITS for column in table.columns) - _GAP_DIGITS
+    sides = table.split(LATEX_CHARACTERS, _LATEX_GAP, LATEX_WIDEST)
+    size = r"\footnotesize\setlength{\tabcolsep}{3pt}"
+    if len(sides) > 1 and width <= _SMALL_DIGITS and max(c.width for c in table.columns) <= LATEX_WIDEST:
+        sides, size = [table], r"\scriptsize\setlength{\tabcolsep}{2pt}"
     parts = [
         replace(part, columns=[replace(c, cells=c.cells[start : start + LATEX_ROWS]) for c in part.columns])
-        for part in table.split(LATEX_CHARACTERS, _LATEX_GAP, LATEX_WIDEST)
+        for part in sides
         for start in range(0, len(table.rows), LATEX_ROWS)
     ]
     # A starred float spans both columns of a two-column layout, and is an ordinary one otherwise.
-    width = sum(_digits(column) + _GAP_DIGITS for column in table.columns) - _GAP_DIGITS
     kind = "table" if width <= _COLUMN_DIGITS else "table*"
     stacked = max(1, LATEX_ROWS // (len(table.rows) + _LATEX_HEADER_ROWS))
     lines = [r"% Needs \usepackage{booktabs}. Chinese labels also need ctex, with XeLaTeX or LuaLaTeX."]
@@ -85,7 +91,7 @@ def to_latex(table: Table) -> str:
             r"\centering",
             rf"\caption{{{caption}}}",
             *([] if first else [rf"\label{{tab:{table.name}}}"]),
-            r"\footnotesize\setlength{\tabcolsep}{3pt}\smallskip",
+            rf"{size}\smallskip",
             *(f"{_tabular(part)}\n\\par\\smallskip" for part in parts[first : first + stacked]),
             rf"\parbox{{\linewidth}}{{\raggedright {latex_text(' '.join(table.notes))}}}",
             rf"\end{{{kind}}}",

@@ -1,15 +1,19 @@
 """Suite v1 is frozen. A change that fails one of these tests would move published scores: it needs a v2."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 import xxhash
 
+from faultgraph.bench.report.benchmark import scores_table
 from faultgraph.bench.study.config import StudyConfig
 from faultgraph.bench.study.plan import Plan
 from faultgraph.bench.suites.references import FOLDER, load_references
 from faultgraph.bench.suites.standing import mean_of
 from faultgraph.bench.suites.suite import Suite
+from faultgraph.bench.tables.formats import to_latex
 from faultgraph.datasets import from_arrays, resampling
 from faultgraph.datasets.corruptions import find_corruptions
 
@@ -68,3 +72,11 @@ def test_the_references_and_their_scores():
     )
     assert list(entries["level"].correct) == list(Suite.current().tasks)
     assert 100 * mean_of(entries["level"]) == pytest.approx(49.5174, abs=1e-3)
+
+
+def test_the_leaderboard_is_one_latex_table(compiled):
+    references = load_references("v1")
+    own = replace(references[0], name="SageNet + CentreLoss", saw_target=True)
+    source = to_latex(scores_table("v1", [own, *references]))
+    assert source.count(r"\begin{tabular}") == 1
+    assert "Overfull" not in compiled([source])[0]
